@@ -1,0 +1,39 @@
+import type { z } from "zod";
+import type { deadLetter, deadLetterReason } from "./dead-letters.ts";
+import type { identityFields } from "./define.ts";
+import type { scope } from "./fields.ts";
+import type { listenInput, message } from "./mail.ts";
+import type { agent, durability } from "./presence.ts";
+import type { ACTIONS } from "./table.ts";
+import type { tokenInfo } from "./tokens.ts";
+
+export { type Action, identityFields } from "./define.ts";
+export { explainIssues } from "./explain.ts";
+export * as fields from "./fields.ts";
+export { listenInput, message } from "./mail.ts";
+export { ACTION_GROUPS, ACTIONS } from "./table.ts";
+
+export type ActionName = keyof typeof ACTIONS;
+
+/** An action's parameters as a caller writes them. */
+export type Input<Name extends ActionName> = z.input<(typeof ACTIONS)[Name]["input"]>;
+
+/** An action's parameters once checked: names canonical, users' JSON as text. */
+export type Parsed<Name extends ActionName> = z.output<(typeof ACTIONS)[Name]["input"]>;
+
+export type Output<Name extends ActionName> = z.output<(typeof ACTIONS)[Name]["output"]>;
+
+/** The actions that are safe to repeat only with an idempotency key. */
+export type KeyedAction = {
+  [Name in ActionName]: "idempotency_key" extends keyof Input<Name> ? Name : never;
+}[ActionName];
+
+export type Identity = z.input<z.ZodObject<typeof identityFields>>;
+export type ListenInput = z.input<typeof listenInput>;
+export type Agent = z.output<typeof agent>;
+export type DeadLetter = z.output<typeof deadLetter>;
+export type DeadLetterReason = z.output<typeof deadLetterReason>;
+export type Durability = z.output<typeof durability>;
+export type Message = z.output<typeof message>;
+export type Scope = z.output<typeof scope>;
+export type TokenInfo = z.output<typeof tokenInfo>;

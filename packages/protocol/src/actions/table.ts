@@ -1,0 +1,15 @@
+import { deadLetterActions } from "./dead-letters.ts";
+import { mailActions } from "./mail.ts";
+import { presenceActions } from "./presence.ts";
+import { tokenActions } from "./tokens.ts";
+
+/** Every action, by the heading that the reference gives it. */
+export const ACTION_GROUPS = {
+  Agents: presenceActions,
+  Messages: mailActions,
+  "Dead letters": deadLetterActions,
+  Tokens: tokenActions,
+};
+
+/** The one action table. REST, the stream, MCP, the SDK's types, OpenAPI and the reference all come from it. */
+export const ACTIONS = { ...presenceActions, ...mailActions, ...deadLetterActions, ...tokenActions };

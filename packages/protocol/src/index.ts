@@ -1,0 +1,39 @@
+// Nothing here may load zod: short-lived commands import this file. The schemas are in `@agentbus/protocol/actions`.
+export type {
+  Action,
+  ActionName,
+  Agent,
+  DeadLetter,
+  DeadLetterReason,
+  Durability,
+  Identity,
+  Input,
+  KeyedAction,
+  ListenInput,
+  Message,
+  Output,
+  Parsed,
+  Scope,
+  TokenInfo,
+} from "./actions/index.ts";
+export { type Clock, DAY, formatTime, HOUR, MINUTE, SECOND, systemClock } from "./clock.ts";
+export { BusError, ERROR_STATUS, type ErrorBody, type ErrorCode, errorMessage, type Failure, quote } from "./errors.ts";
+export { isTimeOrderedId, randomTag, timeOfId, timeOrderedId } from "./ids.ts";
+export { parseKeepingRaw, RawJson, type Serialisable, stringify } from "./json.ts";
+export { DEFAULT_LIMITS, type Limits, MAX_NESTING, MAX_RECEIVE_MESSAGES } from "./limits.ts";
+export {
+  agentAddress,
+  agentName,
+  DEFAULT_TENANT,
+  foldName,
+  hubId,
+  matchesGlob,
+  RESERVED_SENDER,
+  splitAddress,
+  tenantName,
+} from "./names.ts";
+export { hasRole, ROLES, type Role } from "./roles.ts";
+export { nearest, suggestion } from "./suggest.ts";
+export { patternCovers, patternsOverlap, topicName, topicPattern } from "./topics.ts";
+export { GIB, KIB, MIB, parseDuration, parseSize } from "./units.ts";
+export { type FeedItem, FRAME_LIMITS_HEADER, PATHS, type Reply, STREAM_PROTOCOL } from "./wire.ts";

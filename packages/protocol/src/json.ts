@@ -1,0 +1,139 @@
+import { BusError, errorMessage } from "./errors.ts";
+import { MAX_NESTING } from "./limits.ts";
+
+/** A JSON value kept as its text, so that it is never parsed into lossy numbers or serialised again. */
+export class RawJson {
+  constructor(
+    readonly text: string,
+    /** How many arrays and objects deep it goes; 0 for the hub's own text, which needs no check. */
+    readonly depth = 0,
+  ) {}
+}
+
+/** A value in which any part may already be JSON text. */
+export type Serialisable<T> = RawJson | (T extends object ? { [Key in keyof T]: Serialisable<T[Key]> } : T);
+
+/** The keys whose values are users' own JSON. */
+const RAW_KEYS = new Set(["payload", "meta", "context", "output"]);
+
+const QUOTE = 34;
+const COMMA = 44;
+const COLON = 58;
+const BACKSLASH = 92;
+
+const isOpening = (code: number): boolean => code === 123 || code === 91;
+const isClosing = (code: number): boolean => code === 125 || code === 93;
+
+/** The index of the quote that closes the string opened at `start`, or the text's length. */
+function closingQuote(text: string, start: number): number {
+  for (let end = text.indexOf('"', start + 1); end >= 0; end = text.indexOf('"', end + 1)) {
+    let escapes = 0;
+    while (text.charCodeAt(end - escapes - 1) === BACKSLASH) escapes++;
+    if (escapes % 2 === 0) return end;
+  }
+  return text.length;
+}
+
+/** Where the object member's value that starts at `start` ends, and how deep it goes. */
+function measureValue(text: string, start: number): { end: number; depth: number } {
+  let level = 0;
+  let depth = 0;
+  let end = start;
+  for (; end < text.length; end++) {
+    const code = text.charCodeAt(end);
+    if (code === QUOTE) end = closingQuote(text, end);
+    else if (isOpening(code)) depth = Math.max(depth, ++level);
+    else if (level === 0 && (code === COMMA || isClosing(code))) break;
+    else if (isClosing(code)) level--;
+  }
+  return { end, depth };
+}
+
+/** Swaps each raw value for its index in `values`, leaving a small text to parse. */
+function cutRawValues(text: string, values: RawJson[]): string {
+  let skeleton = "";
+  let copied = 0;
+  let level = 0;
+  let keyStart = 0;
+  let keyEnd = 0;
+  for (let index = 0; index < text.length; index++) {
+    const code = text.charCodeAt(index);
+    if (code === QUOTE) {
+      keyStart = index;
+      keyEnd = index = closingQuote(text, index);
+    } else if (code === COLON && isRawKey(text, keyStart, keyEnd)) {
+      const { end, depth } = measureValue(text, index + 1);
+      // Such depth is over every limit, so the value will be refused: parsing it would only waste time.
+      const value = depth > MAX_NESTING ? "null" : text.slice(index + 1, end);
+      JSON.parse(value);
+      skeleton += text.slice(copied, index + 1) + values.length;
+      values.push(new RawJson(value.trim(), depth));
+      copied = end;
+      index = end - 1;
+    } else if (code === COLON) keyEnd = keyStart;
+    else if (isClosing(code)) level--;
+    else if (isOpening(code) && ++level > MAX_NESTING) {
+      throw new BusError("too_large", `the JSON is nested over ${MAX_NESTING} levels deep: flatten it`);
+    }
+  }
+  return skeleton + text.slice(copied);
+}
+
+function isRawKey(text: string, start: number, end: number): boolean {
+  const key = text.slice(start + 1, end);
+  return RAW_KEYS.has(key.includes("\\") ? JSON.parse(`"${key}"`) : key);
+}
+
+function restoreRawValues(node: unknown, values: readonly RawJson[]): void {
+  if (typeof node !== "object" || node === null) return;
+  if (Array.isArray(node)) {
+    for (const item of node) restoreRawValues(item, values);
+    return;
+  }
+  const members = node as Record<string, unknown>;
+  for (const key in members) {
+    if (RAW_KEYS.has(key)) members[key] = values[members[key] as number];
+    else restoreRawValues(members[key], values);
+  }
+}
+
+/** `JSON.parse`, except that users' own JSON (a payload, for one) is checked and left as `RawJson`. */
+export function parseKeepingRaw(text: string): unknown {
+  try {
+    const values: RawJson[] = [];
+    const parsed: unknown = JSON.parse(cutRawValues(text, values));
+    restoreRawValues(parsed, values);
+    return parsed;
+  } catch (error) {
+    if (error instanceof BusError) throw error;
+    throw new BusError("invalid_request", `the JSON is malformed: ${syntaxError(text) ?? errorMessage(error)}`);
+  }
+}
+
+/** The parser's complaint about the whole text, whose positions are the ones that the user can find. */
+function syntaxError(text: string): string | undefined {
+  try {
+    JSON.parse(text);
+    return undefined;
+  } catch (error) {
+    return errorMessage(error);
+  }
+}
+
+/** `JSON.stringify`, except that `RawJson` is copied as it is and a bigint is written in full. */
+export function stringify(value: unknown): string {
+  if (typeof value === "bigint") return value.toString();
+  if (typeof value !== "object" || value === null) return JSON.stringify(value) ?? "null";
+  if (value instanceof RawJson) return value.text;
+  let text = "";
+  if (Array.isArray(value)) {
+    for (const item of value) text += text === "" ? stringify(item) : `,${stringify(item)}`;
+    return `[${text}]`;
+  }
+  if ("toJSON" in value && typeof value.toJSON === "function") return stringify(value.toJSON());
+  for (const key of Object.keys(value)) {
+    const member = (value as Record<string, unknown>)[key];
+    if (member !== undefined) text += `${text === "" ? "" : ","}${JSON.stringify(key)}:${stringify(member)}`;
+  }
+  return `{${text}}`;
+}

@@ -1,0 +1,70 @@
+import { BusError, quote } from "./errors.ts";
+
+export const DEFAULT_TENANT = "default";
+
+/** The sender of the hub's own messages. No agent may act under this name. */
+export const RESERVED_SENDER = "agentbus";
+
+const MAX_NAME_BYTES = 128;
+const PLAIN_NAME = /^[a-z0-9_.:/-]{1,128}$/;
+const NAME = /^[\p{L}\p{M}\p{Nd}_.:/-]+$/u;
+const LABEL = /^[a-z0-9][a-z0-9.-]{0,31}$/;
+
+/** The form in which names are compared: neither case nor Unicode composition matters. */
+export function foldName(text: string): string {
+  return text.toLowerCase().normalize("NFC");
+}
+
+/** Checks an agent's name and returns its canonical form. */
+export function agentName(text: string): string {
+  if (PLAIN_NAME.test(text)) return text;
+  const name = foldName(text);
+  if (NAME.test(name) && Buffer.byteLength(name) <= MAX_NAME_BYTES) return name;
+  throw new BusError(
+    "invalid_request",
+    `${quote(text)} is not an agent name: use letters, digits and _ - . : / in 1 to ${MAX_NAME_BYTES} bytes`,
+  );
+}
+
+function label(kind: string, text: string): string {
+  if (LABEL.test(text)) return text;
+  throw new BusError(
+    "invalid_request",
+    `${quote(text)} is not a ${kind}: use up to 32 lower-case letters, digits, dots and dashes, starting with a letter or digit`,
+  );
+}
+
+export function tenantName(text: string): string {
+  return label("tenant", text);
+}
+
+export function hubId(text: string): string {
+  return label("hub id", text);
+}
+
+/** Splits `name@hub`. A local name has no hub. */
+export function splitAddress(address: string): { name: string; hub?: string } {
+  const at = address.indexOf("@");
+  return at < 0 ? { name: address } : { name: address.slice(0, at), hub: address.slice(at + 1) };
+}
+
+/** Checks `name` or `name@hub` and returns its canonical form. */
+export function agentAddress(text: string): string {
+  const { name, hub } = splitAddress(text);
+  return hub === undefined ? agentName(name) : `${agentName(name)}@${hubId(hub.toLowerCase())}`;
+}
+
+/** Whether `text` fits a glob in which `*` stands for any run of characters. Never backtracks. */
+export function matchesGlob(glob: string, text: string): boolean {
+  if (glob === "*" || glob === text) return true;
+  const [first = "", ...parts] = glob.split("*");
+  const last = parts.pop();
+  if (last === undefined || !text.startsWith(first)) return false;
+  let position = first.length;
+  for (const part of parts) {
+    const found = text.indexOf(part, position);
+    if (found < 0) return false;
+    position = found + part.length;
+  }
+  return text.length - position >= last.length && text.endsWith(last);
+}

@@ -1,0 +1,8 @@
+export const ROLES = ["agent", "operator", "metrics"] as const;
+
+export type Role = (typeof ROLES)[number];
+
+/** Whether `roles` are enough for something that needs `needed`. An operator may do everything. */
+export function hasRole(roles: readonly Role[], needed: Role): boolean {
+  return roles.includes(needed) || roles.includes("operator");
+}
