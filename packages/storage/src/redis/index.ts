@@ -1,0 +1,3 @@
+import type { OpenBrokerLog } from "../backend.ts";
+
+export const openLog: OpenBrokerLog = () => Promise.reject(new Error("the redis backend is not built yet"));
