@@ -1,0 +1,38 @@
+/** Values under keys, within a total size. Those that were set longest ago go first. */
+export class ByteCache<Key, Value> {
+  readonly #items = new Map<Key, { value: Value; bytes: number }>();
+  #bytes = 0;
+
+  /** `onEvict` hears of what is pushed out, and not of what is deleted or replaced. */
+  constructor(
+    private readonly maxBytes: number,
+    private readonly onEvict?: (key: Key, value: Value) => void,
+  ) {}
+
+  get(key: Key): Value | undefined {
+    return this.#items.get(key)?.value;
+  }
+
+  /** Adds a value, or notes its new size, and makes it the newest. It stays even if it alone is over the limit. */
+  set(key: Key, value: Value, bytes: number): void {
+    this.delete(key);
+    this.#items.set(key, { value, bytes });
+    this.#bytes += bytes;
+    if (this.#bytes <= this.maxBytes) return;
+    for (const [oldest, item] of this.#items) {
+      if (this.#bytes <= this.maxBytes || oldest === key) return;
+      this.delete(oldest);
+      this.onEvict?.(oldest, item.value);
+    }
+  }
+
+  delete(key: Key): void {
+    this.#bytes -= this.#items.get(key)?.bytes ?? 0;
+    this.#items.delete(key);
+  }
+
+  clear(): void {
+    this.#items.clear();
+    this.#bytes = 0;
+  }
+}
