@@ -1,0 +1,50 @@
+import { createHash } from "node:crypto";
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+import { conda, goModule, maven, type Recipe } from "./recipes.ts";
+
+/** Everything that `npm run brokers` installs. A new program is one more row. */
+export const PROGRAMS = {
+  redis: conda("redis-server=8.8"),
+  rabbitmq: conda("rabbitmq-server=4.2"),
+  // Later releases need Go 1.27.
+  nats: goModule("github.com/nats-io/nats-server/v2@v2.15.3"),
+  kafka: maven(
+    "org.apache.kafka:kafka_2.13:4.4.0",
+    "org.apache.kafka:kafka-tools:4.4.0",
+    "org.slf4j:slf4j-simple:1.7.36",
+  ),
+} satisfies Record<string, Recipe>;
+
+export type ProgramName = keyof typeof PROGRAMS;
+
+/** Shared by all checkouts, so that a fresh clone does not install again. */
+export const CACHE_FOLDER = resolve(
+  process.env.AGENT_BUS_TEST_CACHE || join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "agentbus-tests"),
+);
+
+/** Named for the packages, so that checkouts which pin different versions do not disturb each other. */
+export function installFolder(name: ProgramName): string {
+  const digest = createHash("sha256").update(PROGRAMS[name].packages.join(" ")).digest("hex");
+  return join(CACHE_FOLDER, `${name}-${digest.slice(0, 8)}`);
+}
+
+/** Written last, so that an interrupted install does not count. */
+export function installedMarker(name: ProgramName): string {
+  return join(installFolder(name), ".installed");
+}
+
+export function isInstalled(name: ProgramName): boolean {
+  return existsSync(installedMarker(name));
+}
+
+export function notInstalledMessage(name: ProgramName): string {
+  return `${name} is not installed in ${CACHE_FOLDER}. Run: npm run brokers -- ${name}`;
+}
+
+/** A path inside an installed program, such as `programPath("redis", "bin/redis-cli")`. */
+export function programPath(name: ProgramName, path: string): string {
+  if (!isInstalled(name)) throw new Error(notInstalledMessage(name));
+  return join(installFolder(name), path);
+}
