@@ -19,7 +19,7 @@ import { programPath } from "./programs.ts";
 const TOOLS = {
   "consumer-groups": "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand",
   topics: "org.apache.kafka.tools.TopicCommand",
-  configs: "kafka.admin.ConfigCommand",
+  configs: "org.apache.kafka.tools.ConfigCommand",
   "get-offsets": "org.apache.kafka.tools.GetOffsetShell",
   "console-consumer": "org.apache.kafka.tools.consumer.ConsoleConsumer",
 } as const;
