@@ -1,0 +1,7 @@
+import type { Row } from "../row.ts";
+import { crowd } from "./crowd.ts";
+import { fanOut } from "./fan-out.ts";
+import { firehose } from "./firehose.ts";
+import { ping } from "./ping.ts";
+
+export const ROWS: Row[] = [crowd, firehose, fanOut, ping];
