@@ -1,0 +1,70 @@
+import { errorMessage, MIB } from "@agentbus/protocol";
+import type { ChainableCommander, Redis } from "ioredis";
+import type { BrokerContext } from "../backend.ts";
+import { brokerName } from "../broker/names.ts";
+import { checkInstallation } from "../broker/start-checks.ts";
+import { type Location, type StreamConnection, StreamFull, type StreamItem } from "../stream/connection.ts";
+import type { RedisServer } from "./server.ts";
+
+/** Redis's default `proto-max-bulk-len`. */
+const MAX_BYTES = 512 * MIB;
+const PAGE = 32;
+
+/** The value of `name` in a reply that alternates names and values. */
+function field<T>(pairs: readonly T[], name: string): T | undefined {
+  return pairs.find((_, index) => index % 2 === 1 && pairs[index - 1] === name);
+}
+
+function itemOf([location, fields]: [Location, string[]]): StreamItem {
+  return { location, text: field(fields, "records") ?? fields.join(" "), mailbox: field(fields, "mailbox") };
+}
+
+/** The replies of a transaction, or its first error. */
+async function execute(transaction: ChainableCommander): Promise<unknown[]> {
+  const outcomes = await transaction.exec().catch((error: Error & { previousErrors?: Error[] }) => {
+    const cause = error.previousErrors?.[0] ?? error;
+    throw cause.message.includes("OOM ") ? new StreamFull(errorMessage(cause)) : cause;
+  });
+  return (outcomes ?? []).map(([error, reply]) => {
+    if (error) throw error;
+    return reply;
+  });
+}
+
+/** Claims the hub's keys, and gives the stream's last id. It writes only what is missing, which a full Redis refuses. */
+async function prepare(client: Redis, key: string, server: RedisServer, context: BrokerContext): Promise<Location> {
+  const owner = brokerName([context.hubId, "agent_bus", "installation"], { separator: ":" });
+  if (!(await client.exists(owner))) await client.set(owner, context.installation, "NX");
+  checkInstallation(context, server.name, (await client.get(owner)) ?? "", `the keys ${owner} and ${key}`);
+  if (!(await client.exists(key))) {
+    // Only a consumer group can create a stream without giving out an id.
+    await execute(client.multi().xgroup("CREATE", key, "start", "$", "MKSTREAM").xgroup("DESTROY", key, "start"));
+  }
+  return String(field((await client.xinfo("STREAM", key)) as unknown[], "last-generated-id"));
+}
+
+export async function connectStream(server: RedisServer, context: BrokerContext): Promise<StreamConnection> {
+  const key = brokerName([context.hubId, "agent_bus", "log"], { separator: ":" });
+  const { client, durability, lost } = await server.connect(context);
+  const end = await prepare(client, key, server, context).catch((error) => {
+    client.disconnect();
+    throw error;
+  });
+  return {
+    durability,
+    lost,
+    end,
+    maxBytes: MAX_BYTES,
+    async append(items, tip) {
+      const transaction = client.multi().xrange(key, `(${tip}`, "+", "COUNT", 1);
+      for (const { tenant, text } of items) transaction.xadd(key, "NOMKSTREAM", "*", "tenant", tenant, "records", text);
+      const [between, ...locations] = (await execute(transaction)) as [unknown[], ...(Location | null)[]];
+      if (locations.includes(null)) throw new Error(`the key ${key} was deleted`);
+      return between.length === 0 ? (locations as Location[]) : undefined;
+    },
+    after: async (location) => (await client.xrange(key, `(${location}`, "+", "COUNT", PAGE)).map(itemOf),
+    get: async (location) => (await client.xrange(key, location, location)).map(itemOf)[0]?.text,
+    remove: async (locations) => void (await client.xdel(key, ...locations)),
+    close: async () => client.disconnect(),
+  };
+}

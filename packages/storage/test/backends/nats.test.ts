@@ -1,0 +1,76 @@
+import { randomBytes } from "node:crypto";
+import { randomTag } from "@agentbus/protocol";
+import { type JetStreamManager, jetstreamManager } from "@nats-io/jetstream";
+import { connect, headers, nanos } from "@nats-io/transport-node";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { describeWith } from "../../../../test/brokers/describe-with.ts";
+import { type Broker, startNats } from "../../../../test/brokers/index.ts";
+import { direct, openFixture } from "../conformance/fixture.ts";
+import { on, ownBroker, streamSuite } from "./stream-suite.ts";
+
+const bob = direct("bob");
+
+describeWith("nats", "nats", () => {
+  let broker: Broker;
+  beforeAll(async () => {
+    broker = await startNats({ proxied: true });
+  });
+  afterAll(() => broker.stop());
+
+  async function cli<T>(work: (manager: JetStreamManager) => Promise<T>) {
+    const nats = await connect({ servers: `127.0.0.1:${broker.port}` });
+    return work(await jetstreamManager(nats)).finally(() => nats.close());
+  }
+  const stream = (hubId: string) => `${hubId}_agent_bus`;
+  const subject = (accepted?: string[]) => on("nats", { url: broker.url }, accepted);
+
+  streamSuite({
+    name: "nats",
+    broker: () => broker,
+    write(hubId, text, mailbox = "") {
+      const header = headers();
+      header.set("Mailbox", mailbox);
+      return cli((manager) => manager.jetstream().publish(`${hubId}.agent_bus.default`, text, { headers: header }));
+    },
+    length: (hubId) => cli(async ({ streams }) => (await streams.info(stream(hubId))).state.messages),
+    deleteFirst: (hubId) => cli(({ streams }) => streams.deleteMessage(stream(hubId), 1)),
+    deleteStream: (hubId) => cli(({ streams }) => streams.delete(stream(hubId))),
+  });
+
+  test("an operator's stream is taken over, but its expiry is refused unless accepted by name", async () => {
+    const hubId = `t${randomTag()}`;
+    const config = { name: stream(hubId), subjects: [`${hubId}.agent_bus.>`], max_age: nanos(3_600_000), max_msgs: 9 };
+    await cli(({ streams }) => streams.add(config));
+    await expect(openFixture(subject(), hubId)).rejects.toThrow(/"max_age".*"max_msgs"/);
+    const { append, values } = await openFixture(subject(["max_age", "max_msgs"]), hubId);
+    await append([bob], 1);
+    expect(await values(bob)).toEqual([1]);
+    await expect(openFixture(subject(["max_age", "max_msgs"]), hubId)).rejects.toThrow(/another installation/);
+  });
+
+  test("a full stream refuses appends until it is trimmed", async () => {
+    const { append, ack, values, log, clock, hubId } = await openFixture(subject());
+    await cli(({ streams }) => streams.update(stream(hubId), { max_msgs: 1 }));
+    await append([bob], 1);
+    await expect(append([bob], 2)).rejects.toThrow(/maximum messages/);
+    await ack(bob, 1);
+    await log.trim(clock.now() + 1);
+    await append([bob], 3);
+    expect(await values(bob)).toEqual([3]);
+  });
+
+  test("a message over max_payload is refused as too large, and harms no other", async () => {
+    const { append, values } = await openFixture(subject());
+    const outcomes = await Promise.allSettled([
+      append([bob], randomBytes(2 ** 21).toString("base64")),
+      append([bob], 1),
+    ]);
+    expect(outcomes).toMatchObject([{ reason: { code: "too_large" } }, { status: "fulfilled" }]);
+    expect(await values(bob)).toEqual([1]);
+  });
+
+  test("a server without JetStream is refused", async () => {
+    const { url } = await ownBroker("nats", { config: { jetstream: "disabled" } });
+    await expect(openFixture(on("nats", { url }))).rejects.toThrow(/jetstream is not enabled/);
+  });
+});
