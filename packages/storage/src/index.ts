@@ -1,8 +1,13 @@
+export { BrokerRefused } from "./broker/start-checks.ts";
 export { type BusLog, BusLogUnavailable, type Entry, type LogRecord } from "./bus-log.ts";
+export type { StorageOptions } from "./home-logs.ts";
 export { deadMailbox, type Mailbox, type MailboxKind, mailbox, mailboxOfKey } from "./mailbox.ts";
+export type { MigrationProgress } from "./migrate/copy-log.ts";
+export { type MigrateOptions, type MigrationResult, migrate } from "./migrate/migrate.ts";
+export { MailWouldBeStranded } from "./migrate/switch-guard.ts";
 export { resolveBackend } from "./resolver.ts";
 export { BACKENDS, type Backend, type StorageSettings, storageSettings } from "./settings.ts";
 export { HomeInUse, lockHome } from "./sqlite/home-lock.ts";
 export { getOrCreate, type StateStore, type StateWrite, scanAll } from "./state-store.ts";
-export { type Commit, openStorage, type Storage, type StorageOptions } from "./storage.ts";
+export { type Commit, openStorage, type Storage } from "./storage.ts";
 export { readTlsFiles, type TlsSettings, tlsSettings } from "./tls-settings.ts";

@@ -1,13 +1,11 @@
-import { statfsSync } from "node:fs";
-import { join } from "node:path";
-import { type Clock, randomTag } from "@agentbus/protocol";
+import { existsSync, statfsSync } from "node:fs";
 import type { BusLog, LogRecord } from "./bus-log.ts";
-import { EmbeddedLog } from "./embedded/embedded-log.ts";
-import { BROKERS, isBroker, resolveBackend } from "./resolver.ts";
-import type { Backend, StorageSettings } from "./settings.ts";
-import { Database } from "./sqlite/database.ts";
-import { SqliteState } from "./sqlite/sqlite-state.ts";
-import { getOrCreate, type StateStore, type StateWrite } from "./state-store.ts";
+import { databaseFile, HomeLogs, type StorageOptions } from "./home-logs.ts";
+import { notedTenants, noteTenant } from "./migrate/backend-record.ts";
+import { adopt, refuseStranding, release } from "./migrate/switch-guard.ts";
+import { isBroker, resolveBackend } from "./resolver.ts";
+import type { Backend } from "./settings.ts";
+import type { StateStore, StateWrite } from "./state-store.ts";
 
 export interface Commit {
   readonly records?: readonly LogRecord[];
@@ -32,17 +30,6 @@ export interface Storage {
   close(): Promise<void>;
 }
 
-export interface StorageOptions {
-  /** The folder of the hub's files. The caller holds its lock. */
-  readonly home: string;
-  readonly hubId: string;
-  readonly settings: StorageSettings;
-  readonly clock: Clock;
-  warn(message: string): void;
-}
-
-const DATABASE_FILE = "hub.db";
-
 /** Writes made in one tick share a transaction. */
 function commitTogether(log: BusLog, state: StateStore): Storage["commit"] {
   return ({ records = [], stateWrites = [] }) => {
@@ -65,28 +52,56 @@ function commitLogFirst(log: BusLog, state: StateStore): Storage["commit"] {
   };
 }
 
-export async function openStorage({ home, hubId, settings, clock, warn }: StorageOptions): Promise<Storage> {
-  const backend = resolveBackend(settings);
-  const database = new Database(backend === "memory" ? undefined : join(home, DATABASE_FILE));
+/** Notes a tenant along with its first records, so that a migration finds its journal. */
+function notingTenants(commit: Storage["commit"], noted: Set<string>): Storage["commit"] {
+  return (given) => {
+    const { records = [], stateWrites = [] } = given;
+    if (records.every(({ tenant }) => noted.has(tenant))) return commit(given);
+    const tenants = [...new Set(records.map(({ tenant }) => tenant))];
+    const stored = commit({ records, stateWrites: [...stateWrites, ...tenants.map(noteTenant)] });
+    const remember = (): void => {
+      for (const tenant of tenants) noted.add(tenant);
+    };
+    stored.then(remember, () => {});
+    return stored;
+  };
+}
+
+/** The memory backend changes nothing in the home, but the home may hold another backend's mail. */
+async function refuseStrandingForMemory(options: StorageOptions): Promise<void> {
+  if (!existsSync(databaseFile(options.home))) return;
+  const logs = new HomeLogs(options);
+  await refuseStranding(logs, "memory").finally(() => logs.state.close());
+}
+
+/** Opens the chosen backend. Rejects with `MailWouldBeStranded` if the home's last one holds unread mail. */
+export async function openStorage(options: StorageOptions): Promise<Storage> {
+  const backend = resolveBackend(options.settings);
+  if (backend === "memory") await refuseStrandingForMemory(options);
+  const logs = new HomeLogs(options, { inMemory: backend === "memory" });
+  const { state } = logs;
+  let opened: BusLog | undefined;
   try {
-    const state = new SqliteState(database, clock);
-    const installation = await getOrCreate(state, "installation", randomTag);
-    const log = isBroker(backend)
-      ? await (await BROKERS[backend].load()).openLog({ settings, hubId, installation, state, clock, warn })
-      : new EmbeddedLog(database);
+    await refuseStranding(logs, backend);
+    const log = await logs.open(backend);
+    opened = log;
+    await adopt(logs, backend, log);
+    const commit = isBroker(backend) ? commitLogFirst(log, state) : commitTogether(log, state);
+    let closed: Promise<void> | undefined;
     return {
       backend,
       log,
       state,
-      commit: isBroker(backend) ? commitLogFirst(log, state) : commitTogether(log, state),
+      commit: notingTenants(commit, await notedTenants(state)),
       freeBytes: () => {
-        const { bavail, bsize } = statfsSync(home);
+        const { bavail, bsize } = statfsSync(options.home);
         return bavail * bsize;
       },
-      close: () => log.close().finally(() => state.close()),
+      close: () => (closed ??= release(logs, backend, log).finally(() => state.close())),
     };
   } catch (error) {
-    await database.close();
+    await opened?.close().catch(() => {});
+    await state.close();
     throw error;
   }
 }
