@@ -1,0 +1,307 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { randomTag } from "@agentbus/protocol";
+import type { BrokerContext } from "../backend.ts";
+import type { ByteCache } from "../broker/byte-cache.ts";
+import type { Entry, EntryContent, ReadOptions } from "../bus-log.ts";
+import type { Mailbox } from "../mailbox.ts";
+import type { Connector } from "./connector.ts";
+import { QueueHead, type Slot } from "./queue-head.ts";
+import { PATIENCE, QueueReader } from "./queue-reader.ts";
+import { type QueueRecord, saveQueue } from "./queue-records.ts";
+import { NOT_FOUND, replyCode, type Session } from "./session.ts";
+import { routingKey } from "./topology.ts";
+import { Turns } from "./turns.ts";
+
+export interface Position {
+  readonly stamp: string;
+  readonly serial: string;
+  /** Its place among the mailbox's entries since the log opened. A hint: losses and undone acks shift it. */
+  readonly ordinal: number;
+}
+
+export interface QueueSurroundings {
+  readonly context: BrokerContext;
+  readonly connector: Connector;
+  /** The mailboxes that hold deliveries, by the memory that those take. */
+  readonly holders: ByteCache<MailboxQueue, undefined>;
+}
+
+/** Any mailbox on a channel can close it, so a read that loses its channel is tried again. */
+const ATTEMPTS = 4;
+
+let queuesMade = 0;
+
+/** One mailbox's queue: how much it holds, and reading and acknowledging it in order. */
+export class MailboxQueue {
+  readonly name: string;
+  readonly routingKey: string;
+  /** False while the queue or its binding may be missing. */
+  declared = false;
+  /** No message in the queue has a later serial. */
+  lastSerial: string;
+  /** Since when, by the hub's clock, deliveries have been held with no ack. */
+  heldSince: number | undefined;
+  readonly #head: QueueHead;
+  readonly #reader: QueueReader;
+  readonly #turns = new Turns();
+  /** The messages that the queue must hold: confirmed or seen, and not acknowledged. */
+  #stored = 0;
+  #unconfirmed = 0;
+  #acked = 0;
+  readonly #pendingAcks = new Set<{ ordinal: number }>();
+  #firstSerial: string | undefined;
+  #retired = false;
+
+  constructor(
+    readonly mailbox: Mailbox,
+    readonly record: QueueRecord,
+    private readonly around: QueueSurroundings,
+    known: { count: number; lastSerial: string },
+  ) {
+    const number = queuesMade++;
+    this.name = around.connector.topology.queue(mailbox);
+    this.routingKey = routingKey(mailbox);
+    this.#stored = known.count;
+    this.lastSerial = known.lastSerial;
+    this.#head = new QueueHead(record, mailbox.kind === "dead");
+    this.#reader = new QueueReader(this.name, this.#head, {
+      openChannel: () => around.connector.session.readingChannel(number),
+      now: () => around.context.clock.now(),
+      changed: () => this.#changed(),
+      queueDeleted: () => {
+        this.declared = false;
+      },
+    });
+  }
+
+  get stored(): number {
+    return this.#stored;
+  }
+
+  get depth(): number {
+    let claimed = 0;
+    for (const { ordinal } of this.#pendingAcks) claimed = Math.max(claimed, ordinal - this.#acked);
+    return Math.max(0, Math.max(this.#stored, this.#head.held) + this.record.gaps.length - claimed);
+  }
+
+  publishing(serial: string, bytes: number): void {
+    this.#unconfirmed++;
+    this.lastSerial = serial;
+    this.#reader.noteSize(bytes);
+  }
+
+  published(confirmed: boolean): void {
+    this.#unconfirmed--;
+    if (confirmed) this.#stored++;
+    this.#countAtLeast(this.#head.held);
+  }
+
+  read({ after, limit, maxBytes }: ReadOptions<Position>): Promise<Entry<Position>[]> {
+    return this.#attempt(async () => {
+      const head = this.#head;
+      for (;;) {
+        const start = after ? (await this.#locate(after)).behind : 0;
+        head.dropBodiesBefore(start);
+        let [end, bytes] = [start, 0];
+        const isFull = (): boolean => {
+          for (; end - start < limit && (bytes < maxBytes || end === start); end++) {
+            if (end >= head.slots.length) return false;
+            bytes += head.slots[end]?.bytes ?? 0;
+          }
+          return true;
+        };
+        await this.#fill(isFull);
+        isFull();
+        const page = head.slots.slice(start, end);
+        const bodiless = page.filter(({ content }) => !content);
+        if (bodiless.length === 0) return page.map((slot, index) => entryOf(slot, this.#acked + start + index + 1));
+        this.#reader.giveBack(head.awaitBodies(bodiless));
+        await this.#fill(() => !head.awaitsBodies);
+      }
+    });
+  }
+
+  async ack(position: Position): Promise<void> {
+    const pending = { ordinal: position.ordinal };
+    this.#pendingAcks.add(pending);
+    // The turn ends once the acks are on their way, so that the read which follows does not wait for the broker.
+    const { stored } = await this.#attempt(async () => {
+      const { found, behind } = await this.#locate(position);
+      this.#pendingAcks.delete(pending);
+      return { stored: found ? this.#remove(behind) : undefined };
+    }).finally(() => this.#pendingAcks.delete(pending));
+    await stored;
+  }
+
+  /** No unacknowledged record has an earlier serial. */
+  async firstSerial(): Promise<string> {
+    this.#firstSerial ??= await this.#attempt(async () => {
+      await this.#fill(() => this.#head.slots.length > 0);
+      return this.#head.slots[0]?.serial ?? this.lastSerial;
+    });
+    return this.#firstSerial;
+  }
+
+  /** Puts the held deliveries back into the queue. If that fails the channel is gone, which does the same. */
+  release(): Promise<void> {
+    return this.#turns.take(() => this.#reader.release()).catch(() => {});
+  }
+
+  stopConsuming(): Promise<void> {
+    return this.#turns.take(() => this.#reader.stopConsuming()).catch(() => {});
+  }
+
+  /** Deletes the queue between two reads. Those that wait behind it find the mailbox empty. */
+  retire(deleteQueue: () => Promise<void>): Promise<void> {
+    return this.#turns.take(async () => {
+      await this.#reader.release().catch(() => {});
+      this.declared = false;
+      await deleteQueue();
+      this.#retired = true;
+      this.#stored = this.#head.returned = this.record.gaps.length = 0;
+    });
+  }
+
+  /** Declares the queue, and counts in what other programs, or appends that failed, have added. */
+  async declare(session: Session): Promise<{ consumerCount: number }> {
+    const [lastSerial, acked, wasQuiet] = [this.lastSerial, this.#acked, this.#unconfirmed === 0];
+    const counts = await this.around.connector.topology.declareQueue(session, this.mailbox, this.record.type);
+    this.declared = true;
+    const unchanged = wasQuiet && lastSerial === this.lastSerial && acked === this.#acked;
+    if (unchanged && this.#head.held === 0) this.#countAtLeast(counts.messageCount);
+    return counts;
+  }
+
+  /** Finds out what the queue holds when no count has been kept, as after a crash. */
+  async discover(session: Session): Promise<void> {
+    if (!(await this.around.connector.topology.inspect(session, this.name))) await this.#noteGap(1);
+    // A broker that has just started counts the deliveries of dead consumers as neither there nor gone, for a moment.
+    for (let wait = 50; (await this.declare(session)).consumerCount > 0 && wait < PATIENCE; wait *= 2)
+      await sleep(wait);
+    if (this.#stored > 0 || this.record.type === "classic") return;
+    await session.admin(async (channel) => {
+      const message = await channel.get(this.name);
+      if (!message) return;
+      channel.nack(message);
+      this.#head.returned++;
+      this.#countAtLeast(message.fields.messageCount + 1);
+    });
+  }
+
+  /** Looks for changes that were made behind the hub's back. A consumer hears of them by itself. */
+  audit(session: Session): Promise<void> {
+    return this.#turns.take(async () => {
+      if (this.#reader.isConsuming || this.#retired) return;
+      const [lastSerial, wasQuiet] = [this.lastSerial, this.#unconfirmed === 0];
+      const counts = await this.around.connector.topology.inspect(session, this.name);
+      if (!counts) await this.declare(session);
+      else if (wasQuiet && lastSerial === this.lastSerial) this.#countAtLeast(counts.messageCount + this.#head.held);
+    });
+  }
+
+  #attempt<T>(work: () => Promise<T>): Promise<T> {
+    return this.#turns.take(async () => {
+      for (let attempt = 1; ; attempt++) {
+        const { session } = this.around.connector;
+        try {
+          if (!this.declared && !this.#retired) await this.declare(session);
+          return await work();
+        } catch (error) {
+          if (replyCode(error) === NOT_FOUND) {
+            this.declared = false;
+            this.#head.returned = 0;
+          }
+          if (attempt === ATTEMPTS) throw error;
+        }
+      }
+    });
+  }
+
+  /** Fetches until `isEnough` holds or the mailbox has no more. */
+  async #fill(isEnough: () => boolean): Promise<void> {
+    const [head, reader, wanted] = [this.#head, this.#reader, this.#stored];
+    const { generation } = reader;
+    let deadline = performance.now() + PATIENCE;
+    for (;;) {
+      if (reader.generation !== generation) throw new Error(`the channel that reads ${this.name} was closed`);
+      head.sort(this.#stored + this.#unconfirmed);
+      if (isEnough()) return;
+      if (head.isSettled && head.held >= this.#stored) return head.placeGaps();
+      if (!reader.hasCredit) await reader.consume();
+      else if (!(await reader.nextChange(deadline - performance.now()))) await this.#probe();
+      // A trickle of new appends must not put off for ever the discovery that older ones are missing.
+      else if (head.held > wanted) continue;
+      deadline = performance.now() + PATIENCE;
+    }
+  }
+
+  async #probe(): Promise<void> {
+    const expected = this.#stored;
+    if (await this.#reader.fetchOne()) return;
+    this.#head.reachedEnd();
+    const lost = expected - this.#head.held;
+    if (lost <= 0) return;
+    this.#stored -= lost;
+    this.declared = false;
+    await this.#noteGap(lost);
+  }
+
+  /** A gap goes behind what has been read: further ahead, a cursor that is already out would cover it unseen. */
+  #noteGap(count: number): Promise<void> {
+    const { clock, state, warn } = this.around.context;
+    const after = this.#head.slots.at(-1)?.serial ?? "";
+    this.record.gaps.push({ stamp: randomTag(), time: clock.now(), count, after });
+    warn(`RabbitMQ lost messages of ${this.name}: the queue was deleted, purged or read, or a policy limits it`);
+    return saveQueue(state, this.mailbox, this.record);
+  }
+
+  /** The index behind a position's entry, or if that is gone, of the first later one. */
+  async #locate({ stamp, serial, ordinal }: Position): Promise<{ found: boolean; behind: number }> {
+    const head = this.#head;
+    const isIt = (slot: Slot | undefined): boolean => slot?.stamp === stamp;
+    if (isIt(head.slots[ordinal - this.#acked - 1])) return { found: true, behind: ordinal - this.#acked };
+    let index = 0;
+    const isReached = (): boolean => {
+      for (; index < head.slots.length; index++) {
+        const slot = head.slots[index] as Slot;
+        if (isIt(slot) || slot.serial > serial) return true;
+      }
+      return false;
+    };
+    await this.#fill(isReached);
+    const found = isReached() && isIt(head.slots[index]);
+    return { found, behind: found ? index + 1 : index };
+  }
+
+  async #remove(count: number): Promise<void> {
+    const { tags, recordChanged } = this.#head.remove(count);
+    this.#acked += count;
+    this.#stored -= tags.length;
+    this.#firstSerial = this.heldSince = undefined;
+    this.#changed();
+    const acked = this.#reader.ack(tags).catch((error) => {
+      this.#head.returned += tags.length;
+      throw error;
+    });
+    await (recordChanged
+      ? Promise.all([acked, saveQueue(this.around.context.state, this.mailbox, this.record)])
+      : acked);
+  }
+
+  /** A message can be delivered before it is confirmed, so a count is comparable only while no append is under way. */
+  #countAtLeast(count: number): void {
+    if (this.#unconfirmed === 0) this.#stored = Math.max(this.#stored, count);
+  }
+
+  #changed(): void {
+    const { held, bytes } = this.#head;
+    this.#countAtLeast(held);
+    this.heldSince = held === 0 ? undefined : (this.heldSince ?? this.around.context.clock.now());
+    if (held === 0) this.around.holders.delete(this);
+    else this.around.holders.set(this, undefined, bytes);
+  }
+}
+
+function entryOf({ content, stamp, serial, time }: Slot, ordinal: number): Entry<Position> {
+  return { ...(content as EntryContent), stamp, time, position: { stamp, serial, ordinal } };
+}

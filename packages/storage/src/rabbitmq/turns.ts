@@ -1,0 +1,26 @@
+/** Runs work one piece at a time, in the order of the calls. A failure does not stop what follows. */
+export class Turns {
+  #last: Promise<unknown> = Promise.resolve();
+
+  take<T>(work: () => T | Promise<T>): Promise<T> {
+    const result = this.#last.then(work);
+    this.#last = result.catch(() => {});
+    return result;
+  }
+}
+
+const PARALLEL = 8;
+
+/** Works through `items` a few at a time. After a failure it starts no more, and rejects once the rest have ended. */
+export async function fewAtATime<T>(items: Iterable<T>, work: (item: T) => Promise<unknown>): Promise<void> {
+  const waiting = [...items].reverse();
+  const worker = async (): Promise<void> => {
+    try {
+      while (waiting.length > 0) await work(waiting.pop() as T);
+    } finally {
+      waiting.length = 0;
+    }
+  };
+  const outcomes = await Promise.allSettled(Array.from({ length: PARALLEL }, worker));
+  for (const outcome of outcomes) if (outcome.status === "rejected") throw outcome.reason;
+}
