@@ -1,10 +1,11 @@
 import { readFileSync } from "node:fs";
 import { SECOND } from "@agentbus/protocol";
-import { connect, credsAuthenticator, type NatsConnection, type NodeConnectionOptions } from "@nats-io/transport-node";
+import { credsAuthenticator, type NatsConnection, type NodeConnectionOptions } from "@nats-io/transport-node";
 import { parseBrokerUrl } from "../broker/address.ts";
 import { BROKERS } from "../resolver.ts";
 import type { StorageSettings } from "../settings.ts";
 import { readTlsFiles } from "../tls-settings.ts";
+import { dial } from "./dial.ts";
 
 /** Shared among the servers. */
 const CONNECT_TIMEOUT = 6 * SECOND;
@@ -40,6 +41,6 @@ export class NatsServer {
 
   /** The connection never reconnects, so that every new one is checked. */
   connect(): Promise<NatsConnection> {
-    return connect({ ...this.#options });
+    return dial({ ...this.#options });
   }
 }

@@ -2,9 +2,10 @@ import { randomBytes } from "node:crypto";
 import { randomTag } from "@agentbus/protocol";
 import { type JetStreamManager, jetstreamManager } from "@nats-io/jetstream";
 import { connect, headers, nanos } from "@nats-io/transport-node";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { describeWith } from "../../../../test/brokers/describe-with.ts";
 import { type Broker, startNats } from "../../../../test/brokers/index.ts";
+import { freePort } from "../../../../test/support/free-port.ts";
 import { direct, openFixture } from "../conformance/fixture.ts";
 import { on, ownBroker, streamSuite } from "./stream-suite.ts";
 
@@ -17,8 +18,8 @@ describeWith("nats", "nats", () => {
   });
   afterAll(() => broker.stop());
 
-  async function cli<T>(work: (manager: JetStreamManager) => Promise<T>) {
-    const nats = await connect({ servers: `127.0.0.1:${broker.port}` });
+  async function cli<T>(work: (manager: JetStreamManager) => Promise<T>, { port } = broker) {
+    const nats = await connect({ servers: `127.0.0.1:${port}` });
     return work(await jetstreamManager(nats)).finally(() => nats.close());
   }
   const stream = (hubId: string) => `${hubId}_agent_bus`;
@@ -68,6 +69,29 @@ describeWith("nats", "nats", () => {
     expect(outcomes).toMatchObject([{ reason: { code: "too_large" } }, { status: "fulfilled" }]);
     expect(await values(bob)).toEqual([1]);
   });
+
+  test("a cluster keeps three copies, and loses nothing when the stream's leader is killed", async () => {
+    const ports = [await freePort(), await freePort(), await freePort()];
+    const routes = ports.map((port) => `nats://127.0.0.1:${port}`);
+    const nodes = await Promise.all(
+      ports.map((port, n) => {
+        const cluster = JSON.stringify({ name: "test", listen: `127.0.0.1:${port}`, routes });
+        return ownBroker("nats", { config: { server_name: `n${n}`, cluster } });
+      }),
+    );
+    const url = nodes.map((node) => node.url).join(",");
+    const patiently = { timeout: 60_000, interval: 200 };
+    await vi.waitFor(() => expect(nodes.map((node) => node.log()).join()).toMatch(/metadata leader/), patiently);
+    const fixture = await vi.waitFor(() => openFixture(on("nats", { url })), patiently);
+    expect(fixture.log.durability.failover).toBe(true);
+    await fixture.append([bob], 1, 2);
+    await fixture.reopen();
+    const { cluster } = await cli(({ streams }) => streams.info(stream(fixture.hubId)), nodes[0]);
+    await nodes[Number(cluster?.leader?.slice(1))]?.kill();
+    await vi.waitFor(async () => expect(await fixture.values(bob)).toEqual([1, 2]), patiently);
+    await fixture.append([bob], 3);
+    expect(await fixture.values(bob)).toEqual([1, 2, 3]);
+  }, 180_000);
 
   test("a server without JetStream is refused", async () => {
     const { url } = await ownBroker("nats", { config: { jetstream: "disabled" } });

@@ -109,7 +109,7 @@ export function streamSuite(tools: StreamSubject) {
     expect(warnings).toEqual([expect.stringMatching(/unavailable/), expect.stringMatching(/available again/)]);
   });
 
-  test("a broker that refuses or never answers stops the start, with its address", async () => {
+  test("a broker that refuses or never answers stops the start, with its address, and no socket is left", async () => {
     const address = `${name}://127.0.0.1:${await freePort()}`;
     const refused = await openFixture(on(name, { url: address })).catch((error) => error);
     expect(refused).toBeInstanceOf(BusLogUnavailable);
@@ -117,6 +117,7 @@ export function streamSuite(tools: StreamSubject) {
     proxy().partition();
     onTestFinished(() => proxy().heal());
     await expect(openFixture(subject)).rejects.toBeInstanceOf(BusLogUnavailable);
+    await vi.waitFor(() => expect(proxy().connections).toBe(0), { timeout: 10_000 });
   });
 
   test("TLS and a password are used, and no error shows the password", async () => {
