@@ -11,8 +11,11 @@ import { StampSet } from "./stamp-set.ts";
 
 const BATCH_RECORDS = 1000;
 const BATCH_BYTES = 2 * MIB;
-/** The entries that are looked ahead to, in all of a tenant's mailboxes and in one. */
-const WINDOW = { total: 200_000, each: 500 };
+/**
+ * Each mailbox reads ahead by its share of this many entries. That bounds memory, and keeps all of them in about the
+ * same part of the log, which a backend then has in its cache.
+ */
+const LOOKAHEAD = 2000;
 
 export interface MigrationProgress {
   /** The unread entries that the old backend had at the start, over all mailboxes. */
@@ -59,8 +62,9 @@ export class LogCopy {
   }
 
   async #copyTenant(tenant: string, mailboxes: readonly Mailbox[], journalled: StampSet): Promise<void> {
-    const windowSize = Math.min(Math.ceil(WINDOW.total / mailboxes.length), WINDOW.each);
-    const backlogs = new Map(mailboxes.map((each) => [each.key, new Backlog(this.source, each, windowSize)]));
+    const total = mailboxes.reduce((sum, each) => sum + this.source.depth(each), 1);
+    const share = (mailbox: Mailbox): number => Math.ceil((LOOKAHEAD * this.source.depth(mailbox)) / total) || 1;
+    const backlogs = new Map(mailboxes.map((each) => [each.key, new Backlog(this.source, each, share(each))]));
     for await (const page of this.source.journal(tenant, 0)) {
       for (const record of page) {
         const [unread, settled]: [Mailbox[], Mailbox[]] = [[], [...(record.settled ?? [])]];
