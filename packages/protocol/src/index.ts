@@ -18,9 +18,10 @@ export type {
 } from "./actions/index.ts";
 export { type Clock, DAY, formatTime, HOUR, MINUTE, SECOND, systemClock } from "./clock.ts";
 export { BusError, ERROR_STATUS, type ErrorBody, type ErrorCode, errorMessage, type Failure, quote } from "./errors.ts";
+export { HOME_FILES, isLoopback, type LocalAddress, type LocalProof, proofText } from "./home.ts";
 export { isTimeOrderedId, randomTag, timeOfId, timeOrderedId } from "./ids.ts";
 export { parseKeepingRaw, RawJson, type Serialisable, stringify } from "./json.ts";
-export { DEFAULT_LIMITS, type Limits, MAX_NESTING, MAX_RECEIVE_MESSAGES } from "./limits.ts";
+export { DEFAULT_LIMITS, type Limits, MAX_NESTING, MAX_RECEIVE } from "./limits.ts";
 export {
   agentAddress,
   agentName,
@@ -36,4 +37,5 @@ export { hasRole, ROLES, type Role } from "./roles.ts";
 export { nearest, suggestion } from "./suggest.ts";
 export { patternCovers, patternsOverlap, topicName, topicPattern } from "./topics.ts";
 export { GIB, KIB, MIB, parseDuration, parseSize } from "./units.ts";
+export { VERSION } from "./version.ts";
 export { type FeedItem, FRAME_LIMITS_HEADER, PATHS, type Reply, STREAM_PROTOCOL } from "./wire.ts";

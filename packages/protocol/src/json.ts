@@ -8,6 +8,15 @@ export class RawJson {
     /** How many arrays and objects deep it goes; 0 for the hub's own text, which needs no check. */
     readonly depth = 0,
   ) {}
+
+  /** An array of JSON texts. Concatenation copies nothing until the text is written out. */
+  static list(texts: readonly string[]): RawJson {
+    return new RawJson(`[${texts.reduce((joined, text) => (joined ? `${joined},${text}` : text), "")}]`);
+  }
+
+  toJSON(): never {
+    throw new TypeError("RawJson must be written with stringify, not JSON.stringify");
+  }
 }
 
 /** A value in which any part may already be JSON text. */

@@ -23,5 +23,5 @@ export type Limits = typeof DEFAULT_LIMITS;
 /** The most that `nesting` can be set to. Deeper JSON is measured but never parsed. */
 export const MAX_NESTING = 1000;
 
-/** The most that `receive_messages` can be set to, and so how far from a mailbox's head a cursor can point. */
-export const MAX_RECEIVE_MESSAGES = 2000;
+/** The most that one `receive` can be set to give, and so how far from a mailbox's head a cursor can point. */
+export const MAX_RECEIVE = { messages: 2000, bytes: 64 * MIB };

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Role } from "../roles.ts";
-import { address, tenant } from "./fields.ts";
+import { name, tenant } from "./fields.ts";
 
 export interface Action<In extends z.ZodObject = z.ZodObject, Out extends z.ZodObject = z.ZodObject> {
   /** Who may call it. Calling an `agent` action counts as that agent's presence. */
@@ -14,8 +14,8 @@ export interface Action<In extends z.ZodObject = z.ZodObject, Out extends z.ZodO
 
 /** The parameters that every action takes. */
 export const identityFields = {
-  agent_id: address.optional().describe("The agent to act as. Default: the token's subject."),
-  sender: address.optional().describe("Another name for agent_id."),
+  agent_id: name.optional().describe("The agent to act as. Default: the token's subject."),
+  sender: name.optional().describe("Another name for agent_id."),
   tenant: tenant.optional().describe("The tenant to act in. Only the owner's token may name one that is not its own."),
 };
 

@@ -45,7 +45,7 @@ export const pageSize = z.int().min(1);
 export const time = z.string().describe("RFC 3339");
 export const label = z.string().min(1).max(128);
 export const searchText = z.string().min(1).max(1024).describe("Only those that contain this text, in any case.");
-export const waitMs = count.describe("How long to wait, in milliseconds. Default 0.");
+export const waitMs = count.describe("How long to wait, in milliseconds. Default 0; at most 60,000.");
 
 // Models and shell scripts write 0 for "no cursor yet".
 export const cursor = z.union([z.string().max(128), z.literal(0)]).transform((value) => {
@@ -57,3 +57,8 @@ export const idempotencyKey = z
   .min(1)
   .max(256)
   .describe("Repeating a call with the same key within 24 hours adds nothing.");
+
+/** One of a few fixed words in a file that people type, where case and stray spaces do not matter. */
+export function keyword<const Word extends string>(words: readonly Word[]): z.ZodType<Word, unknown> {
+  return z.preprocess((value) => (typeof value === "string" ? value.trim().toLowerCase() : value), z.enum(words));
+}

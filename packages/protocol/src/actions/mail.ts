@@ -84,7 +84,10 @@ export const mailActions = {
   ack: action({
     role: "agent",
     help: "Acknowledge the batch that a cursor came with. Answers once that is stored.",
-    input: { cursor: cursor.describe("From receive.") },
+    input: {
+      cursor: cursor.describe("From receive."),
+      through: messageId.optional().describe("Acknowledge the batch only up to and including this message."),
+    },
     output: {},
   }),
   peek: action({

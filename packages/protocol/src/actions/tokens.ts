@@ -25,7 +25,7 @@ export const tokenActions = {
   }),
   create_token: action({
     role: "operator",
-    help: "Make a token. It can allow no more than your own does.",
+    help: "Make a token for your tenant.",
     input: {
       name: name.describe("Its subject: the agent that it acts as by default."),
       roles: roles.min(1).optional().describe("Default agent."),
@@ -47,6 +47,6 @@ export const tokenActions = {
       id: label.optional().describe("The token's id (its jti). Give this or name."),
       name: name.optional().describe("Revoke every token issued so far to this subject, an outside issuer's too."),
     },
-    output: { count },
+    output: { count: count.describe("How many of the tokens that this hub made it matched.") },
   }),
 };

@@ -1,0 +1,219 @@
+import { BusError, formatTime, quote, RESERVED_SENDER, splitAddress, timeOrderedId } from "@agentbus/protocol";
+import { type Mailbox, mailbox, type StateWrite } from "@agentbus/storage";
+import type { Parts } from "../parts.ts";
+import type { Delivery } from "./deliveries.ts";
+import { markerWrite, type Once, type Receipt, repeatedReceipt } from "./once.ts";
+import { type Content, checkContent, type Header, messageRecord, messageText } from "./stored-message.ts";
+
+// The one way in. Messages queue in the order of the calls and are taken a batch per turn of the event loop: look up
+// their markers, then for each in turn policy → routers → limits, then one commit, then wake the readers. The next batch
+// starts while the last is still being stored, and storage keeps the commits in order.
+
+export interface Submission extends Content {
+  readonly tenant: string;
+  /** A new message gets its id and time here, so that ids are in the order of the log. */
+  readonly header: Omit<Header, "msg_group" | "created"> & Partial<Header>;
+  readonly once?: Once;
+  /** Stored in the same commit as the message, if that is accepted. */
+  readonly stateWrites?: readonly StateWrite[];
+}
+
+/** Says which mailboxes a message goes to. It may refuse the message by throwing a `BusError`. */
+export type Router = (tenant: string, header: Header) => readonly Mailbox[];
+
+interface Pending {
+  readonly submission: Submission;
+  resolve(receipt: Receipt | Promise<Receipt>): void;
+  reject(error: unknown): void;
+}
+
+interface Admitted {
+  readonly pending: Pending;
+  readonly header: Header;
+  readonly body: string;
+  readonly receipt: Receipt;
+}
+
+type IntakeParts = Pick<Parts, "context" | "deliveries" | "subscriptions" | "missed" | "volume" | "feed" | "journal">;
+
+export class Intake {
+  readonly #routers: Router[] = [];
+  #queue: Pending[] = [];
+  #pumping = false;
+  /** For each marker key whose message is under way, the repeats that wait for its outcome. */
+  readonly #turns = new Map<string, Pending[] | undefined>();
+
+  constructor(private readonly parts: IntakeParts) {}
+
+  addRouter(router: Router): void {
+    this.#routers.push(router);
+  }
+
+  /** Resolves once the message is stored in every mailbox that the receipt lists. */
+  accept(submission: Submission): Promise<Receipt> {
+    return new Promise((resolve, reject) => {
+      this.#checkContent(submission);
+      this.#enqueue({ submission, resolve, reject });
+    });
+  }
+
+  /** Shows a message to those who follow its topic live, and stores nothing. Gives its id. */
+  announce(submission: Submission): string {
+    this.#checkContent(submission);
+    const header = this.#authorise(submission, this.parts.context.clock.now());
+    this.parts.feed.publish(submission.tenant, header, messageText(header, submission));
+    return header.msg_group;
+  }
+
+  #checkContent(submission: Submission): void {
+    if (submission.header.sender !== RESERVED_SENDER) checkContent(submission, this.parts.context.limits);
+  }
+
+  #enqueue(pending: Pending): void {
+    const key = pending.submission.once?.key;
+    if (key !== undefined) {
+      if (this.#turns.has(key)) return void this.#turns.set(key, [...(this.#turns.get(key) ?? []), pending]);
+      this.#turns.set(key, undefined);
+    }
+    this.#queue.push(pending);
+    if (this.#pumping) return;
+    this.#pumping = true;
+    setImmediate(this.#pump);
+  }
+
+  #endTurn({ submission: { once } }: Pending): void {
+    if (!once) return;
+    const repeats = this.#turns.get(once.key);
+    this.#turns.delete(once.key);
+    if (repeats) for (const repeat of repeats) this.#enqueue(repeat);
+  }
+
+  #refuse(pending: Pending, error: unknown): void {
+    pending.reject(error);
+    this.#endTurn(pending);
+  }
+
+  readonly #pump = async (): Promise<void> => {
+    while (this.#queue.length > 0) {
+      const batch = this.#queue;
+      this.#queue = [];
+      try {
+        const keys = batch.flatMap(({ submission }) => submission.once?.key ?? []);
+        this.#store(batch, await this.parts.context.storage.state.get(keys));
+      } catch (error) {
+        for (const pending of batch) this.#refuse(pending, error);
+      }
+    }
+    this.#pumping = false;
+  };
+
+  #store(batch: readonly Pending[], markers: readonly (string | undefined)[]): void {
+    const { context, deliveries, feed, journal } = this.parts;
+    const diskIsLow = context.storage.freeBytes() < context.limits.disk_reserve_bytes;
+    const time = context.clock.now();
+    const delivery = deliveries.begin();
+    const admitted: Admitted[] = [];
+    let nextMarker = 0;
+    for (const pending of batch) {
+      const { once, header } = pending.submission;
+      const marker = once && markers[nextMarker++];
+      try {
+        if (once && marker !== undefined) {
+          pending.resolve(repeatedReceipt(once, marker));
+          this.#endTurn(pending);
+        } else if (diskIsLow && header.sender !== RESERVED_SENDER) throw lowDisk(context.limits.disk_reserve_bytes);
+        else admitted.push(this.#admit(pending, delivery, time));
+      } catch (error) {
+        this.#refuse(pending, error);
+      }
+    }
+    delivery.commit().then(
+      () => {
+        for (const { pending, header, body, receipt } of admitted) {
+          pending.resolve(receipt);
+          this.#endTurn(pending);
+          journal.noteRecent(pending.submission.tenant, header);
+          feed.publish(pending.submission.tenant, header, body);
+        }
+      },
+      (error) => {
+        for (const { pending } of admitted) this.#refuse(pending, error);
+      },
+    );
+  }
+
+  #authorise({ tenant, header }: Submission, time: number): Header {
+    const { sender, to, topic, scope } = header;
+    if (sender !== RESERVED_SENDER)
+      this.parts.context.policy.check({ gate: "bus.send", tenant, agent: sender, to, topic, scope });
+    return {
+      ...header,
+      msg_group: header.msg_group ?? timeOrderedId(time),
+      created: header.created ?? formatTime(time),
+    };
+  }
+
+  #admit(pending: Pending, delivery: Delivery, time: number): Admitted {
+    const { submission } = pending;
+    const { tenant, once, stateWrites = [] } = submission;
+    const header = this.#authorise(submission, time);
+    // The hub's own messages report on work that it has accepted, so limits do not stop them.
+    const limited = header.sender !== RESERVED_SENDER;
+    const mailboxes: Mailbox[] = [];
+    const full: Mailbox[] = [];
+    const delivered: string[] = [];
+    for (const target of this.#route(tenant, header)) {
+      if (target.kind !== "topic" && limited) delivery.requireRoom(target);
+      if (target.kind === "topic" && !delivery.hasRoom(target)) full.push(target);
+      else {
+        mailboxes.push(target);
+        if (target.kind !== "outbox") delivered.push(target.name);
+      }
+    }
+    const body = messageText(header, submission);
+    const record = messageRecord(tenant, header, body, mailboxes, time);
+    const volumeWrite = this.parts.volume.spend(record, limited);
+
+    // Nothing below can refuse the message.
+    const skipped = full.length > 0 ? full.map(({ name }) => name) : undefined;
+    const receipt = { msg_group: header.msg_group, time, delivered, skipped };
+    delivery.add(record);
+    if (volumeWrite) delivery.write(volumeWrite);
+    if (once) delivery.write(markerWrite(once, receipt));
+    if (header.reply_to && header.to) delivery.write(this.parts.journal.replyWrite(tenant, header, time));
+    for (const target of full) delivery.write(this.parts.missed.add(target, 1));
+    for (const write of stateWrites) delivery.write(write);
+    return { pending, header, body, receipt };
+  }
+
+  #route(tenant: string, header: Header): Mailbox[] {
+    const { sender, to = "", topic, scope } = header;
+    const { hub } = splitAddress(to);
+    if (hub !== undefined && scope !== "commons") {
+      throw new BusError(
+        "not_commons",
+        `${quote(to)} is at another hub, and private messages stay home: set scope to "commons"`,
+      );
+    }
+    const targets = this.#routers.flatMap((router) => router(tenant, header));
+    if (topic !== undefined) {
+      for (const target of this.parts.subscriptions.mailboxesFor(tenant, topic, scope)) {
+        if (target.name !== sender) targets.push(target);
+      }
+    } else if (hub === undefined) targets.push(mailbox(tenant, "direct", to));
+    else if (targets.length === 0) {
+      throw new BusError(
+        "unknown_hub",
+        `no link of this tenant leads to the hub ${quote(hub)}: check its id with the hub's operator`,
+      );
+    }
+    return targets;
+  }
+}
+
+function lowDisk(reserve: number): BusError {
+  return new BusError(
+    "unavailable",
+    `the hub's disk has less than its reserve of ${reserve} bytes free, so it takes no new messages: free some space`,
+  );
+}

@@ -1,0 +1,147 @@
+import { RESERVED_SENDER, timeOfId } from "@agentbus/protocol";
+import type { LogRecord, Mailbox, StateWrite } from "@agentbus/storage";
+import type { Actor } from "../caller.ts";
+import type { Context } from "../context.ts";
+import type { Copies, Placement } from "./copies.ts";
+import type { Mailboxes } from "./mailboxes.ts";
+import { timeOfMarker } from "./once.ts";
+import { type Header, hasId, headerOf, isMessage } from "./stored-message.ts";
+import { maySee } from "./visibility.ts";
+
+/** A message that was looked up by its id. */
+export interface Found {
+  readonly body: string;
+  /** Where it was queued, the copies last. */
+  readonly placements: Placement[];
+}
+
+const RECENT_HEADERS = 10_000;
+const REPLIES_CONSIDERED = 100;
+
+/** The marker key of a message from another hub. Its id tells when it was sent; the marker tells when it came here. */
+export function arrivalKey(tenant: string, msgGroup: string, originHub: string): string {
+  return `arrived/${tenant}/${msgGroup}/${originHub}`;
+}
+
+const replyPrefix = (tenant: string, replyTo: string, to: string): string => `reply/${tenant}/${replyTo}/${to} `;
+
+/** Finds messages again, by time or by id. */
+export class Journal {
+  // Most replies answer something recent, and a broker's journal is slow to open. Two generations make a cheap cache.
+  #recent = new Map<string, { tenant: string; header: Header }>();
+  #older = new Map<string, { tenant: string; header: Header }>();
+
+  constructor(
+    private readonly context: Context,
+    private readonly mailboxes: Mailboxes,
+    private readonly copies: Copies,
+  ) {}
+
+  /** The time from which the journal is whole. Backends may hold more, but all must behave alike. */
+  get start(): number {
+    return this.context.clock.now() - this.context.retention.journal;
+  }
+
+  /** A tenant's message records with a time in `[from, until)`. */
+  async *pages(tenant: string, from: number, until = Number.POSITIVE_INFINITY): AsyncGenerator<LogRecord[]> {
+    for await (const page of this.context.storage.log.journal(tenant, Math.max(from, this.start))) {
+      yield page.filter(({ kind, time, body }) => kind !== "dead" && time < until && isMessage(body));
+      if (page.some(({ time }) => time >= until)) return;
+    }
+  }
+
+  /** When this hub took the message. */
+  async timeOf(tenant: string, msgGroup: string): Promise<number> {
+    const [arrival] = await this.context.storage.state.scan(arrivalKey(tenant, msgGroup, ""), { limit: 1 });
+    return arrival ? timeOfMarker(arrival[1]) : timeOfId(msgGroup);
+  }
+
+  /** A message that the actor may see: from the journal, or if it is older, from the mailboxes where it is unread. */
+  async find(actor: Actor, msgGroup: string): Promise<Found | undefined> {
+    const { tenant, agent } = actor;
+    const [time, copies] = await Promise.all([this.timeOf(tenant, msgGroup), this.copies.of(tenant, msgGroup)]);
+    const original =
+      time >= this.start
+        ? await this.#findInJournal(tenant, msgGroup, time)
+        : await this.#findUnread(tenant, msgGroup, time);
+    let body = original?.body;
+    for (const copy of copies) body ??= (await this.#entryIn(copy.mailbox, msgGroup, copy.time))?.body;
+    if (body === undefined) return undefined;
+    const placements = [...(original?.placements ?? []), ...copies];
+    const isRecipient = placements.some(({ mailbox }) => mailbox.kind !== "outbox" && mailbox.name === agent);
+    return isRecipient || maySee(this.context.policy, actor, headerOf(body)) ? { body, placements } : undefined;
+  }
+
+  async #findInJournal(tenant: string, msgGroup: string, time: number): Promise<Found | undefined> {
+    for await (const page of this.pages(tenant, time, time + 1)) {
+      const record = page.find(({ body, copy }) => !copy && hasId(body, msgGroup));
+      if (!record) continue;
+      const recipients = [...record.mailboxes, ...(record.settled ?? [])];
+      return { body: record.body, placements: recipients.map((mailbox) => ({ mailbox, stamp: record.stamp, time })) };
+    }
+    return undefined;
+  }
+
+  async #findUnread(tenant: string, msgGroup: string, time: number): Promise<Found | undefined> {
+    const placements: Placement[] = [];
+    let body: string | undefined;
+    for (const mailbox of [...this.context.storage.log.mailboxes()]) {
+      const entry = mailbox.tenant === tenant && (await this.#entryIn(mailbox, msgGroup, time));
+      if (!entry) continue;
+      body = entry.body;
+      placements.push({ mailbox, stamp: entry.stamp, time });
+    }
+    return body === undefined ? undefined : { body, placements };
+  }
+
+  async #entryIn(
+    mailbox: Mailbox,
+    msgGroup: string,
+    time: number,
+  ): Promise<{ body: string; stamp: string } | undefined> {
+    const headTime = await this.mailboxes.headTime(mailbox);
+    if (headTime === undefined || headTime > time) return undefined;
+    for await (const entry of this.mailboxes.scan(mailbox)) {
+      if (entry.time > time) break;
+      if (entry.type === "record" && hasId(entry.body, msgGroup)) return entry;
+    }
+    return undefined;
+  }
+
+  noteRecent(tenant: string, header: Header): void {
+    if (this.#recent.size >= RECENT_HEADERS) [this.#older, this.#recent] = [this.#recent, new Map()];
+    this.#recent.set(header.msg_group, { tenant, header });
+  }
+
+  /** The header of a message that the actor may see, if it is among the latest. */
+  recentHeader(actor: Actor, msgGroup: string): Header | undefined {
+    const recent = this.#recent.get(msgGroup) ?? this.#older.get(msgGroup);
+    return recent?.tenant === actor.tenant && maySee(this.context.policy, actor, recent.header)
+      ? recent.header
+      : undefined;
+  }
+
+  async findHeader(actor: Actor, msgGroup: string): Promise<Header | undefined> {
+    const recent = this.recentHeader(actor, msgGroup);
+    if (recent) return recent;
+    const found = await this.find(actor, msgGroup);
+    return found && headerOf(found.body);
+  }
+
+  /** Indexes a direct reply, so that whoever asked finds it even after another of its readers has acknowledged it. */
+  replyWrite(tenant: string, { reply_to = "", to = "", msg_group, sender }: Header, time: number): StateWrite {
+    return {
+      key: replyPrefix(tenant, reply_to, to) + msg_group,
+      value: sender,
+      expires: time + this.context.retention.journal,
+    };
+  }
+
+  /** The first direct reply to the actor about `question`. Only its recipient can answer a direct question. */
+  async findReply(actor: Actor, question: Header): Promise<Found | undefined> {
+    const prefix = replyPrefix(actor.tenant, question.msg_group, actor.agent);
+    const replies = await this.context.storage.state.scan(prefix, { limit: REPLIES_CONSIDERED });
+    const reply = replies.find(([, sender]) => [sender, undefined].includes(question.to) || sender === RESERVED_SENDER);
+    return reply && this.find(actor, reply[0].slice(prefix.length));
+  }
+}

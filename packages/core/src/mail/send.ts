@@ -1,0 +1,80 @@
+import { BusError, type Output, type Parsed, quote, RESERVED_SENDER, splitAddress } from "@agentbus/protocol";
+import type { Actor } from "../caller.ts";
+import type { Handlers } from "../door.ts";
+import type { Parts } from "../parts.ts";
+import { Turns } from "../turns.ts";
+import type { Submission } from "./intake.ts";
+import { onceForKey, type Receipt } from "./once.ts";
+import type { Header } from "./stored-message.ts";
+
+type Send = Parsed<"send">;
+
+function checkTarget({ to, topic, ephemeral }: Send): void {
+  if ((to === undefined) === (topic === undefined)) {
+    const fault = to === undefined ? 'neither "to" nor "topic" is given' : 'both "to" and "topic" are given';
+    throw new BusError("invalid_request", `${fault}: name one agent in "to", or one topic in "topic"`);
+  }
+  if (ephemeral && to !== undefined) {
+    throw new BusError(
+      "invalid_request",
+      "an ephemeral message reaches only those who follow a topic live: give a topic",
+    );
+  }
+  if (to === RESERVED_SENDER) {
+    throw new BusError("invalid_request", `${quote(to)} is the hub itself, which reads no mail: send to an agent`);
+  }
+}
+
+export function sendHandler({ context, intake, journal, roster }: Parts): Handlers<"send"> {
+  const lookups = new Turns();
+  const ownSuffix = `@${context.hubId}`;
+
+  function submissionOf(input: Send, actor: Actor, answered: Header | undefined): Submission {
+    const { topic, payload, reply_to, idempotency_key } = input;
+    const to = input.to?.endsWith(ownSuffix) ? input.to.slice(0, -ownSuffix.length) : input.to;
+    const meta = input.meta?.text === "null" ? undefined : input.meta;
+    const quiet = input.quiet || undefined;
+    const scope = input.scope ?? (to === undefined ? undefined : answered?.scope) ?? "private";
+    const header = { sender: actor.agent, to, topic, scope, reply_to, thread: answered?.thread ?? reply_to, quiet };
+    const once =
+      idempotency_key === undefined
+        ? undefined
+        : onceForKey(
+            actor,
+            idempotency_key,
+            `${to} ${topic} ${input.scope} ${reply_to} ${quiet} ${meta?.text} ${payload.text}`,
+          );
+    return { tenant: actor.tenant, header, payload, meta, once };
+  }
+
+  /** A reply may first have to look up what it answers. The sender's later messages then wait, to keep their order. */
+  function submit(input: Send, actor: Actor): Promise<Receipt> {
+    const answered = input.reply_to === undefined ? undefined : journal.recentHeader(actor, input.reply_to);
+    const mustLookUp = input.reply_to !== undefined && !answered;
+    const turn = `${actor.tenant}/${actor.agent}`;
+    if (!mustLookUp && !lookups.isTaken(turn)) return intake.accept(submissionOf(input, actor, answered));
+    const queued = lookups.take(turn, async () => {
+      const found = input.reply_to === undefined ? undefined : await journal.findHeader(actor, input.reply_to);
+      return { receipt: intake.accept(submissionOf(input, actor, found)) };
+    });
+    return queued.then(({ receipt }) => receipt);
+  }
+
+  return {
+    async send(input, actor) {
+      checkTarget(input);
+      if (input.ephemeral) {
+        return { msg_group: intake.announce(submissionOf(input, actor, undefined)), delivered: [], stored: false };
+      }
+      const { msg_group, delivered, skipped, duplicate } = await submit(input, actor);
+      const output: Output<"send"> = { msg_group, delivered, stored: true, duplicate, skipped };
+      if (input.to === undefined) return output;
+      const recipient = { tenant: actor.tenant, agent: delivered[0] ?? input.to };
+      output.presence = roster.presenceOf(recipient);
+      if (output.presence === "unknown" && splitAddress(recipient.agent).hub === undefined) {
+        output.did_you_mean = roster.suggestionsFor(recipient);
+      }
+      return output;
+    },
+  };
+}
