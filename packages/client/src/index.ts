@@ -1,1 +1,19 @@
-export {};
+export {
+  type ActionName,
+  type Agent,
+  BusError,
+  type DeadLetter,
+  type ErrorCode,
+  type FeedItem,
+  type Input,
+  type Message,
+  type Output,
+  RawJson,
+} from "@agentbus/protocol";
+export { AgentBus, type CallOptions, type ClientOptions } from "./agent-bus.ts";
+export { type AskOptions, NoReply } from "./ask.ts";
+export { type ConnectOptions, connect, createClient, findEndpoint } from "./connect.ts";
+export { decodeExact, encodeExact } from "./exact-json.ts";
+export { type Environment, findLocalHub, homeFolder, type LocalHub, NoLocalHub } from "./local-hub.ts";
+export type { MessagesOptions } from "./messages.ts";
+export type { Decode, Endpoint, Transport } from "./transport.ts";

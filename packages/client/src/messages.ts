@@ -1,0 +1,57 @@
+import { type Message, type Output, SECOND } from "@agentbus/protocol";
+import type { AgentBus } from "./agent-bus.ts";
+
+export interface MessagesOptions {
+  /** Ends the loop once the message in hand is finished and acknowledged. */
+  signal?: AbortSignal;
+  /** At most this many messages are fetched at a time. */
+  limit?: number;
+  /** Told of messages that will never come. Default: a process warning. */
+  onMissed?(count: number): void;
+}
+
+export const LONG_POLL_MS = 30 * SECOND;
+
+/** A quick loop acknowledges a batch at a time. A slow one would repeat too much after a crash, so it does not wait. */
+const LONGEST_UNACKNOWLEDGED_MS = 50;
+
+function warnOfMissed(count: number): void {
+  process.emitWarning(`${count} messages were missed: the mailbox was full, or they expired`, "AgentBusWarning");
+}
+
+export async function* messages(
+  bus: AgentBus,
+  { signal, limit, onMissed = warnOfMissed }: MessagesOptions = {},
+): AsyncGenerator<Message> {
+  const isStopped = (): boolean => bus.closed || signal?.aborted === true;
+  /** What the loop body has finished with and the hub may not know of. */
+  let finished: { cursor: string; through?: string } | undefined;
+  try {
+    while (!isStopped()) {
+      let batch: Output<"receive">;
+      try {
+        const input = { since: finished?.cursor, wait_ms: LONG_POLL_MS, limit };
+        batch = await bus.receive(input, { signal, retryMs: Number.POSITIVE_INFINITY });
+      } catch (error) {
+        if (isStopped()) return;
+        throw error;
+      }
+      const { cursor, missed } = batch;
+      finished = undefined;
+      if (missed) onMissed(missed);
+      let acknowledgedAt = performance.now();
+      for (const message of batch.messages) {
+        if (isStopped()) return;
+        if (finished && performance.now() - acknowledgedAt > LONGEST_UNACKNOWLEDGED_MS) {
+          await bus.call("ack", finished, { retryMs: Number.POSITIVE_INFINITY, signal });
+          acknowledgedAt = performance.now();
+        }
+        yield message;
+        finished = { cursor, through: message.msg_group };
+      }
+      finished = { cursor };
+    }
+  } finally {
+    if (finished && !bus.closed) await bus.ack(finished);
+  }
+}
