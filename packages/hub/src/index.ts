@@ -1,1 +1,7 @@
-export {};
+export { HomeInUse } from "@agentbus/storage";
+export { type Config, type ConfigSources, loadConfig, VARIABLES } from "./config/load.ts";
+export { ConfigError } from "./config/yaml-file.ts";
+export { type Engine, type EngineOptions, openEngine } from "./engine.ts";
+export { type Hub, startHub } from "./hub.ts";
+export { inProcessClient } from "./in-process.ts";
+export { createLogger } from "./logging.ts";

@@ -1,0 +1,29 @@
+import type { Doors } from "@agentbus/core";
+import type { BusError, FeedItem, RawJson } from "@agentbus/protocol";
+import type { Credential } from "./credential.ts";
+
+/** Doors that a token stops opening the moment it expires or is revoked, even in the middle of a wait or a feed. */
+export function checkedDoors(doors: Doors, lapse: (credential: Credential) => BusError | undefined): Doors {
+  return {
+    call(caller, action, input, signal) {
+      const failure = lapse(caller as Credential)?.toFailure();
+      if (failure) return Promise.resolve(failure);
+      const reply = doors.call(caller, action, input, signal);
+      return "wait_ms" in input ? reply.then((late) => lapse(caller as Credential)?.toFailure() ?? late) : reply;
+    },
+    async listen(caller, input, signal) {
+      const check = (): void => {
+        const error = lapse(caller as Credential);
+        if (error) throw error;
+      };
+      check();
+      const feed = await doors.listen(caller, input, signal);
+      return (async function* (): AsyncGenerator<FeedItem<RawJson>[]> {
+        for await (const batch of feed) {
+          check();
+          yield batch;
+        }
+      })();
+    },
+  };
+}

@@ -1,0 +1,61 @@
+import type { Context, Handlers } from "@agentbus/core";
+import { BusError, DAY, foldName, quote, RESERVED_SENDER } from "@agentbus/protocol";
+import { type Credential, defaultAgents } from "./credential.ts";
+import { OWNER } from "./owner.ts";
+import type { Tokens } from "./tokens.ts";
+
+const DEFAULT_TTL_MS = 30 * DAY;
+const LONGEST_TTL_MS = 3650 * DAY;
+
+export function tokenHandlers(
+  { clock }: Context,
+  tokens: Tokens,
+  renewOwnerToken: () => Promise<void>,
+): Handlers<"whoami" | "create_token" | "list_tokens" | "revoke_token"> {
+  return {
+    whoami: (_, { caller: { sub, tenant, roles, agents } }) => ({
+      sub,
+      tenant,
+      roles: [...roles],
+      agents: [...agents],
+    }),
+
+    async create_token({ name, roles = ["agent"], agents: globs, ttl = DEFAULT_TTL_MS }, { tenant }) {
+      if (name === RESERVED_SENDER || name === OWNER.sub) {
+        throw new BusError("invalid_request", `the name ${quote(name)} is the hub's own: choose another`);
+      }
+      if (ttl > LONGEST_TTL_MS) throw new BusError("invalid_request", '"ttl" is over ten years: choose at most 3650d');
+      const agents = globs?.map(foldName) ?? defaultAgents(name);
+      const { token, credential } = await tokens.issue({ sub: name, tenant, roles, agents }, clock.now() + ttl);
+      return { token, info: tokens.describe(credential) };
+    },
+
+    async list_tokens(_, { tenant }) {
+      return { tokens: (await tokens.list(tenant)).map((credential) => tokens.describe(credential)) };
+    },
+
+    async revoke_token({ id, name }, { caller, tenant }) {
+      if ((id === undefined) === (name === undefined)) {
+        throw new BusError("invalid_request", 'give either the token\'s "id" or its "name"');
+      }
+      const isOwners = name === OWNER.sub && tenant === OWNER.tenant;
+      if (isOwners && !caller.owner) throw new BusError("forbidden", "only the owner may revoke the owner's token");
+      const matching = (await tokens.list(tenant)).filter(
+        (credential) => credential.id === id || credential.sub === name,
+      );
+      if (id !== undefined) await tokens.revokeId(tenant, id, matching[0]?.expires);
+      else {
+        const issued = [...matching, ...(isOwners ? [caller as Credential] : [])].map(
+          (credential) => credential.issued,
+        );
+        await tokens.revokeName(
+          tenant,
+          name ?? "",
+          issued.reduce((latest, time) => Math.max(latest, time), 0),
+        );
+      }
+      if (isOwners) await renewOwnerToken();
+      return { count: isOwners ? 1 : matching.length };
+    },
+  };
+}

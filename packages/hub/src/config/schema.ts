@@ -1,0 +1,79 @@
+import { DEFAULT_RETENTION } from "@agentbus/core";
+import {
+  DEFAULT_LIMITS,
+  GIB,
+  hubId,
+  isLoopback,
+  MAX_NESTING,
+  MAX_RECEIVE,
+  MIB,
+  parseSize,
+  quote,
+} from "@agentbus/protocol";
+import { fields } from "@agentbus/protocol/actions";
+import { storageSettings } from "@agentbus/storage";
+import { z } from "zod";
+
+/** A whole number, which the environment and a quoted YAML value give as text. */
+function wholeNumber(least: number, most: number, parse: (text: string) => number | undefined = () => undefined) {
+  const fromText = (text: string): unknown =>
+    /^\s*\d[\d_]*\s*$/.test(text) ? Number(text.replaceAll("_", "")) : (parse(text) ?? text);
+  return z.preprocess((value) => (typeof value === "string" ? fromText(value) : value), z.int().min(least).max(most));
+}
+
+const MOST: Record<string, number> = {
+  nesting: MAX_NESTING,
+  receive_messages: MAX_RECEIVE.messages,
+  receive_bytes: MAX_RECEIVE.bytes,
+  payload_bytes: MAX_RECEIVE.bytes,
+  request_bytes: 256 * MIB,
+  wait_ms: 2 * GIB - 1,
+};
+
+/** An object schema with an optional key for each of `defaults`. */
+function settingsLike<Defaults extends Record<string, number>>(
+  defaults: Defaults,
+  schemaOf: (key: string) => z.ZodType<number>,
+): z.ZodType<Defaults, unknown> {
+  const shape = Object.fromEntries(Object.entries(defaults).map(([key, value]) => [key, schemaOf(key).default(value)]));
+  return z.strictObject(shape).prefault({}) as z.ZodType as z.ZodType<Defaults, unknown>;
+}
+
+const limits = settingsLike(DEFAULT_LIMITS, (key) => {
+  const least = key === "disk_reserve_bytes" ? 0 : 1;
+  return wholeNumber(least, MOST[key] ?? Number.MAX_SAFE_INTEGER, key.includes("bytes") ? parseSize : undefined);
+});
+
+export const httpUrl = fields.checkedString((text) => {
+  if (/^https?:\/\//i.test(text.trim()) && URL.canParse(text)) return new URL(text).href.replace(/\/$/, "");
+  throw new Error(`${quote(text)} is not a URL: write one like https://hub.example.org:7600`);
+});
+
+const issuer = z.strictObject({
+  issuer: z.string(),
+  audience: z.string(),
+  jwks_url: z
+    .string()
+    .refine((text) => URL.canParse(text) && (/^https:/i.test(text) || isLoopback(new URL(text).hostname)), {
+      error: "keys fetched in the clear could be anyone's: give an https:// URL",
+    }),
+});
+
+const hostName = z.string().trim().toLowerCase().min(1);
+
+export const configSchema = z.strictObject({
+  hub_id: fields.checkedString((text) => hubId(text.trim().toLowerCase())).optional(),
+  host: hostName.default("127.0.0.1"),
+  port: wholeNumber(0, 65_535).default(7600),
+  public_url: httpUrl.optional(),
+  allowed_hosts: z.array(hostName).default([]),
+  tls: z.strictObject({ cert: z.string(), key: z.string() }).optional(),
+  policy: z.string().optional(),
+  issuers: z.array(issuer).default([]),
+  log_level: fields.keyword(["debug", "info", "warn", "error", "silent"]).default("info"),
+  limits,
+  retention: settingsLike(DEFAULT_RETENTION, () => fields.duration),
+  ...storageSettings.shape,
+});
+
+export type Settings = z.output<typeof configSchema>;

@@ -1,0 +1,32 @@
+import { failureOf } from "@agentbus/core";
+import { BusError, PATHS, quote, VERSION } from "@agentbus/protocol";
+import express, { type ErrorRequestHandler, type Express } from "express";
+import type { Engine } from "../engine.ts";
+import { sendReply } from "./exchange.ts";
+import { openApiDocument } from "./openapi.ts";
+import { probes } from "./probes.ts";
+import { answerRest } from "./rest.ts";
+
+/** Every route but the stream. A route that needs a token calls `engine.authenticate`; a thrown `BusError` is its reply. */
+export function createApp(engine: Engine, localUrl: () => string): Express {
+  const app = express().disable("x-powered-by");
+  let openApi: object | undefined;
+
+  app.use(probes(engine, localUrl));
+  app.get("/openapi.json", (_, response) => {
+    openApi ??= openApiDocument(VERSION);
+    response.json(openApi);
+  });
+  app.post(PATHS.bus, (request, response) => answerRest(engine, request, response));
+
+  app.use(({ method, path }) => {
+    throw new BusError(
+      "not_found",
+      `nothing answers ${method} ${quote(path)}: POST an action to ${PATHS.bus}, or see /openapi.json`,
+    );
+  });
+  app.use(((error, _request, response, _next) => {
+    sendReply(response, failureOf(error, engine.context.events));
+  }) satisfies ErrorRequestHandler);
+  return app;
+}

@@ -1,0 +1,131 @@
+import { actionNamed, type Caller, failureOf } from "@agentbus/core";
+import { BusError, MIB, parseKeepingRaw, type Reply, stringify } from "@agentbus/protocol";
+import type { WebSocket } from "ws";
+import type { Engine } from "../engine.ts";
+import { type WireCall, wireBatch } from "./calls.ts";
+
+// A connection is not read while it has this much under way, so a flood waits in its sender's memory, not the hub's.
+const BUSY_CALLS = 4096;
+const BUSY_BYTES = 16 * MIB;
+/** Past this much unsent, a large reply is swapped for `unavailable`. Large replies only read, so a retry is safe. */
+const UNSENT_BYTES = 64 * MIB;
+const LARGE_REPLY = 64 * 1024;
+const OPEN_WAITS = 20_000;
+
+/**
+ * One WebSocket. A frame is an array of actions, which start in order and run side by side; each reply carries its
+ * action's `call`. Two more verbs exist only here: `listen` opens a live feed, and `cancel` ends a wait or a feed.
+ */
+export class StreamConnection {
+  readonly #waits = new Map<unknown, AbortController>();
+  #outgoing = "";
+  readonly #onWritten: (() => void)[] = [];
+  #busyCalls = 0;
+  #busyBytes = 0;
+
+  constructor(
+    private readonly engine: Engine,
+    private readonly caller: Caller,
+    private readonly socket: WebSocket,
+  ) {
+    socket.on("message", (data) => this.#receive(data.toString()));
+    socket.on("error", () => socket.terminate());
+    socket.on("close", () => {
+      for (const wait of this.#waits.values()) wait.abort();
+    });
+  }
+
+  #receive(text: string): void {
+    try {
+      const frame = parseKeepingRaw(text);
+      const calls = wireBatch(Array.isArray(frame) ? frame : [frame], this.engine.config.limits);
+      const bytesEach = Math.ceil(text.length / calls.length);
+      for (const call of calls) this.#start(call, bytesEach);
+    } catch (error) {
+      this.#reply(undefined, failureOf(error, this.engine.context.events));
+    }
+    this.#adjustFlow();
+  }
+
+  #start({ action, call, input }: WireCall, bytes: number): void {
+    if (action === "cancel") this.#waits.get(call)?.abort();
+    else if (action === "listen") void this.#waiting(call, (signal) => this.#feed(call, input, signal));
+    else if (actionNamed(action)?.waits) {
+      void this.#waiting(call, (signal) => this.engine.doors.call(this.caller, action, input, signal));
+    } else {
+      this.#busyCalls++;
+      this.#busyBytes += bytes;
+      void this.engine.doors.call(this.caller, action, input).then((reply) => {
+        this.#busyCalls--;
+        this.#busyBytes -= bytes;
+        this.#reply(call, reply);
+      });
+    }
+  }
+
+  async #waiting(call: unknown, run: (signal: AbortSignal) => Promise<Reply>): Promise<void> {
+    if (this.#waits.size >= OPEN_WAITS) {
+      const error = new BusError(
+        "too_large",
+        `this connection has its limit of ${OPEN_WAITS} open waits: open another`,
+      );
+      return this.#reply(call, error.toFailure());
+    }
+    const wait = new AbortController();
+    // One that reuses the id of an open wait cannot be cancelled by it, but still ends with the connection.
+    const key = this.#waits.has(call) ? wait : call;
+    this.#waits.set(key, wait);
+    const reply = await run(wait.signal).catch((error) => failureOf(error, this.engine.context.events));
+    this.#waits.delete(key);
+    if (!wait.signal.aborted) this.#reply(call, reply);
+  }
+
+  async #feed(call: unknown, input: object, signal: AbortSignal): Promise<Reply> {
+    const ended = new AbortController();
+    try {
+      const feed = await this.engine.doors.listen(this.caller, input, AbortSignal.any([signal, ended.signal]));
+      this.#reply(call, { ok: true });
+      for await (const items of feed) {
+        this.#queue(stringify({ call, feed: items }));
+        // While the client is slow the core's buffer fills, and that counts what is lost.
+        await this.#nextWrite();
+      }
+    } finally {
+      ended.abort();
+    }
+    throw new BusError("unavailable", "the hub is stopping: listen again once it is back");
+  }
+
+  #reply(call: unknown, reply: Reply): void {
+    const text = stringify({ call, ...reply });
+    if (text.length < LARGE_REPLY || this.socket.bufferedAmount + this.#outgoing.length < UNSENT_BYTES)
+      this.#queue(text);
+    else
+      this.#reply(call, new BusError("unavailable", "this connection has too many unread replies: retry").toFailure());
+  }
+
+  #queue(text: string): void {
+    if (this.#outgoing === "") process.nextTick(this.#flush);
+    this.#outgoing += (this.#outgoing === "" ? "[" : ",") + text;
+  }
+
+  #nextWrite(): Promise<void> {
+    return new Promise((resolve) => this.#onWritten.push(resolve));
+  }
+
+  readonly #flush = (): void => {
+    const written = this.#onWritten.splice(0);
+    this.socket.send(`${this.#outgoing}]`, () => {
+      for (const resolve of written) resolve();
+      this.#adjustFlow();
+    });
+    this.#outgoing = "";
+  };
+
+  #adjustFlow(): void {
+    const busy = this.#busyCalls >= BUSY_CALLS || this.#busyBytes + this.socket.bufferedAmount >= BUSY_BYTES;
+    if (busy === this.socket.isPaused) return;
+    if (busy) this.socket.pause();
+    else this.socket.resume();
+  }
+}

@@ -1,0 +1,46 @@
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import { HOME_FILES, isLoopback } from "@agentbus/protocol";
+import { type Engine, type EngineOptions, openEngine } from "./engine.ts";
+import { writeHomeFile } from "./home.ts";
+import { listen } from "./http/listener.ts";
+import { Shutdown } from "./shutdown.ts";
+
+export interface Hub {
+  /** Where programs on this machine reach it. */
+  readonly url: string;
+  readonly engine: Engine;
+  /** Answers the calls that wait, commits, and closes. */
+  stop(): Promise<void>;
+}
+
+function warnOfRisks({ config, context, logger }: Engine): void {
+  const { durability } = context.storage.log;
+  for (const warning of config.warnings) logger.warn(warning);
+  if (!durability.survives_restart) logger.warn(durability.summary);
+  if (!config.tls && !isLoopback(config.host) && !config.public_url?.startsWith("https:")) {
+    logger.warn(
+      `listening on ${config.host} without TLS, so tokens cross the network in the clear: set tls.cert and tls.key`,
+    );
+  }
+}
+
+export function startHub(options: EngineOptions): Promise<Hub> {
+  const { config, logger } = options;
+  return Shutdown.unlessStarted(async (shutdown) => {
+    const engine = await openEngine(options);
+    shutdown.add(() => engine.close());
+    const listener = await listen(engine);
+    shutdown.add(() => listener.close(() => engine.drain()));
+    writeHomeFile(config.home, HOME_FILES.address, JSON.stringify(listener.address));
+    shutdown.add(() => rmSync(join(config.home, HOME_FILES.address), { force: true }));
+
+    const { url } = listener.address;
+    warnOfRisks(engine);
+    logger.info(
+      { hub: engine.hubId, url, log_backend: engine.context.storage.backend, home: config.home },
+      "the hub is ready",
+    );
+    return { url, engine, stop: () => shutdown.run() };
+  });
+}
