@@ -1,0 +1,4 @@
+import { startTestHub } from "../support/test-hub.ts";
+import { behaviourSuite } from "./suite.ts";
+
+behaviourSuite(startTestHub, { modelRuns: 40 });
