@@ -1,7 +1,8 @@
 import { SECOND } from "@agentbus/protocol";
-import kafkajs, { type Broker, type Cluster, type ITopicConfig, type Message, type PartitionMetadata } from "kafkajs";
+import kafkajs, { type Broker, type Cluster, type ITopicConfig, type PartitionMetadata } from "kafkajs";
 import { CALL_DEADLINE, withDeadline } from "../broker/health.ts";
 import type { Endpoint } from "./endpoint.ts";
+import { type OutgoingRecord, produceRequest } from "./produce-request.ts";
 import { Session } from "./session.ts";
 
 export interface TopicPartition {
@@ -30,6 +31,11 @@ type ByTopic<Part> = { topic: string; partitions: (Part & { partition: number })
 
 /** The requests that kafkajs has and does not declare. */
 interface FullBroker extends Broker {
+  connectionPool: {
+    send(
+      produce: object,
+    ): Promise<{ topics: { topicName: string; partitions: { partition: number; baseOffset: string }[] }[] }>;
+  };
   listOffsets(request: object): Promise<{ responses: ByTopic<{ offset: string }> }>;
   deleteRecords(request: object): Promise<unknown>;
   deleteGroups(groups: string[]): Promise<{ results: { error?: Error }[] }>;
@@ -47,7 +53,6 @@ interface RawRecord {
   isControlRecord: boolean;
 }
 
-const ALL_REPLICAS = -1;
 const READ_UNCOMMITTED = 0;
 const NO_GENERATION = -1;
 const BROKER_TIMEOUT_MS = CALL_DEADLINE - SECOND;
@@ -138,14 +143,11 @@ export class KafkaClient {
   }
 
   /** Gives the first offset of each batch, once all in-sync replicas have them all. */
-  produce(batches: readonly (TopicPartition & { messages: Message[] })[]): Promise<number[]> {
+  produce(batches: readonly (TopicPartition & { records: OutgoingRecord[] })[]): Promise<number[]> {
     return this.#askLeaders(batches, async (broker, led) => {
-      const topicData = byTopic(led, ({ messages }) => ({ messages }));
-      const { topics } = await broker.produce({ topicData, acks: ALL_REPLICAS, timeout: BROKER_TIMEOUT_MS });
-      const answers: ByTopic<{ baseOffset: string }> = topics.map((each: { topicName: string }) => ({
-        ...each,
-        topic: each.topicName,
-      }));
+      const batchesByTopic = byTopic(led, ({ records }) => ({ records }));
+      const { topics } = await broker.connectionPool.send(produceRequest(batchesByTopic, BROKER_TIMEOUT_MS));
+      const answers = topics.map(({ topicName, partitions }) => ({ topic: topicName, partitions }));
       return led.map((batch) => Number(answerFor(answers, batch).baseOffset));
     });
   }

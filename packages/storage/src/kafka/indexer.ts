@@ -87,8 +87,12 @@ export class Indexer {
       if (!this.layout.homeOf(dead)) await this.layout.create(partition, [dead]);
       return [dead];
     }
-    const messages = [{ key: `${dead.tenant}:${dead.name}`, value: value.subarray(0, STRAY_BYTES) }];
-    await this.client.produce([{ topic, index, messages }]);
+    const stray = {
+      key: Buffer.from(`${dead.tenant}:${dead.name}`),
+      value: value.subarray(0, STRAY_BYTES),
+      time: this.context.clock.now(),
+    };
+    await this.client.produce([{ topic, index, records: [stray] }]);
     return [];
   }
 }

@@ -1,5 +1,5 @@
 // kafkajs's producer and consumer do not fit: one can drop or repeat records, and the other costs connections per
-// group. So the log speaks through the `Cluster` beneath them. This file and client.ts lean on kafkajs 2.2.4 exactly.
+// group. So the log speaks through the `Cluster` beneath them. That ties this folder to kafkajs 2.2.4 exactly.
 import { connect, isIP, type Socket } from "node:net";
 import { connect as connectTls } from "node:tls";
 import { SECOND } from "@agentbus/protocol";

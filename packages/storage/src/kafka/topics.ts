@@ -83,7 +83,8 @@ async function claim(client: KafkaClient, context: BrokerContext, broker: string
     await client.locate([marker.topic]);
     return Promise.all([client.offsetsAt([marker], EARLIEST), client.offsetsAt([marker], LATEST)]);
   });
-  if (start === end) await client.produce([{ ...marker, messages: [{ value: context.installation }] }]);
+  const mine = { key: Buffer.from(context.hubId), value: Buffer.from(context.installation), time: context.clock.now() };
+  if (start === end) await client.produce([{ ...marker, records: [mine] }]);
   const [first] = (await client.fetch(marker, start, 1)) ?? [];
   if (!first) throw new Error(`${marker.topic} cannot be read yet`);
   checkInstallation(context, broker, String(first.value), `the topics ${brokerName([context.hubId])}.agent_bus_*`);

@@ -2,7 +2,6 @@
 // connection's requests one by one anyway, and this way order needs no sequence numbers and nothing is ever resent.
 // Work that must not overlap an append, such as a drop or a trim, takes its turn in the same queue.
 import { BusError, KIB } from "@agentbus/protocol";
-import type { Message } from "kafkajs";
 import type { LogRecord } from "../bus-log.ts";
 import type { Mailbox } from "../mailbox.ts";
 import { encodeRecord } from "../record-codec.ts";
@@ -10,16 +9,16 @@ import type { KafkaClient } from "./client.ts";
 import type { Indexer } from "./indexer.ts";
 import type { Layout } from "./layout.ts";
 import type { Partition } from "./partition.ts";
+import { BATCH_OVERHEAD_BYTES, type OutgoingRecord, RECORD_OVERHEAD_BYTES } from "./produce-request.ts";
 import type { Appended } from "./reader.ts";
 import { listOf, type RecipientList } from "./recipient-lists.ts";
 
-interface Outgoing {
+interface Outgoing extends OutgoingRecord {
   readonly record: LogRecord;
   /** As it is stored, with stand-ins for long lists. */
   readonly short: LogRecord;
   readonly lists: readonly RecipientList[];
   readonly partition: Partition;
-  readonly message: Message;
   readonly bytes: number;
 }
 
@@ -43,9 +42,6 @@ export interface WriterParts {
 
 /** A reader that wants one record must fetch its whole batch, so batches stay well below Kafka's limit. */
 const BATCH_BYTES = 512 * KIB;
-/** Upper bounds on what Kafka adds to a batch, and to a record. */
-const BATCH_OVERHEAD_BYTES = 100;
-const RECORD_OVERHEAD_BYTES = 32;
 
 export class Writer {
   readonly #queue: (Append | (() => Promise<void>))[] = [];
@@ -99,7 +95,7 @@ export class Writer {
           "send less, or raise max.message.bytes on the hub's topics and restart the hub",
       );
     }
-    return { record, short, lists, partition, bytes, message: { key, value, timestamp: String(record.time) } };
+    return { record, short, lists, partition, bytes, key, value, time: Math.floor(record.time) };
   }
 
   /** Takes records in order until a partition's batch is full. The last append may be left part taken. */
@@ -141,7 +137,7 @@ export class Writer {
     const prepared = await Promise.allSettled(batches.map(([partition, items]) => this.#prepare(partition, items)));
     for (const outcome of prepared) if (outcome.status === "rejected") throw outcome.reason;
     const firstOffsets = await client.produce(
-      batches.map(([{ topic, index }, items]) => ({ topic, index, messages: items.map(({ message }) => message) })),
+      batches.map(([{ topic, index }, items]) => ({ topic, index, records: items })),
     );
     for (const [n, [partition, items]] of batches.entries()) {
       const first = firstOffsets[n] as number;
