@@ -27,12 +27,12 @@ export function resultLine(row: Row, result: Result): string {
 }
 
 export function verdictLine(row: Row, verdict: Verdict): string {
-  const { subject, metric, best, score, floor, goal, reached, unmeasured } = verdict;
+  const { subject, metric, best, score, floor, floorAgainst, goal, reached, unmeasured } = verdict;
   const unit = best ? "×" : ` ${row.metrics[metric]?.unit}`;
   const standing = best ? `${format(score)}× the ${metric} of ${best}` : `${metric} ${format(score)}${unit}`;
   const outcome = reached === "below floor" ? "BELOW THE FLOOR" : `meets the ${reached}`;
   const caveat = unmeasured.length > 0 ? `, without ${unmeasured.join(" or ")}` : "";
-  return `  ${subject}: ${standing} (floor ${floor}${unit}, goal ${goal}${unit}): ${outcome}${caveat}`;
+  return `  ${subject}: ${standing} (floor ${floor}${unit}${floorAgainst ? ` ${floorAgainst}` : ""}, goal ${goal}${unit}): ${outcome}${caveat}`;
 }
 
 export function versionLines(results: Result[]): string[] {

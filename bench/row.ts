@@ -42,6 +42,8 @@ export interface Target {
   subject: string;
   metric: string;
   against?: string[];
+  /** The one among `against` that the floor is a multiple of, if that is not the best. */
+  floorAgainst?: string;
   floor: number;
   goal: number;
 }

@@ -26,8 +26,12 @@ export function judge(row: Row, results: Result[]): Verdict[] {
     if (own === undefined || (target.against && !best)) return [];
 
     const score = own / baseline;
-    const meets = (bound: number): boolean => sign * score >= sign * bound;
-    const reached = meets(target.goal) ? "goal" : meets(target.floor) ? "floor" : "below floor";
+    const meets = (bound: number, base = baseline): boolean => sign * own >= sign * bound * base;
+    const reached = meets(target.goal)
+      ? "goal"
+      : meets(target.floor, figures.get(target.floorAgainst ?? ""))
+        ? "floor"
+        : "below floor";
     const unmeasured = target.against?.filter((name) => !figures.has(name)) ?? [];
     return [{ ...target, best, unmeasured, score, reached }];
   });

@@ -3,5 +3,6 @@ import { crowd } from "./crowd.ts";
 import { fanOut } from "./fan-out.ts";
 import { firehose } from "./firehose.ts";
 import { ping } from "./ping.ts";
+import { rest } from "./rest.ts";
 
-export const ROWS: Row[] = [crowd, firehose, fanOut, ping];
+export const ROWS: Row[] = [crowd, firehose, fanOut, ping, rest];
