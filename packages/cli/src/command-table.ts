@@ -4,7 +4,17 @@ import type { CommandTable } from "./frame/group.ts";
 // biome-ignore format: one line for each command
 export const COMMANDS: CommandTable = {
   serve: ["Start a hub", () => import("./commands/serve.ts")],
+  stop: ["Stop the hub that runs on the home", () => import("./commands/stop.ts")],
   status: ["Describe the hub and what its backend guarantees", () => import("./commands/status.ts")],
 
+  send: ["Send a message to an agent or a topic", () => import("./commands/send.ts")],
+  receive: ["Print an agent's mail, and acknowledge it", () => import("./commands/receive.ts")],
+  tail: ["Watch traffic live", () => import("./commands/tail.ts")],
+  history: ["Search the last 24 hours of messages", () => import("./commands/history.ts")],
+  subscribe: ["Have a topic's messages put in an agent's mailbox", () => import("./commands/subscribe.ts")],
+  unsubscribe: ["End a subscription", () => import("./commands/unsubscribe.ts")],
+  token: ["Create, list and revoke tokens", () => import("./commands/token.ts")],
+  dlq: ["List, show, redrive and discard dead letters", () => import("./commands/dlq.ts")],
+  call: ["Run any action, with JSON in and out", () => import("./commands/call.ts")],
   roster: ["List the agents", () => import("./commands/roster.ts")],
 };

@@ -4,7 +4,8 @@ import { join } from "node:path";
 import { createLogger, type Hub, startHub } from "@agentbus/hub";
 import { PATHS, systemClock } from "@agentbus/protocol";
 import { command } from "../frame/command.ts";
-import { CONFIG_FLAGS, configFor } from "../frame/hub-config.ts";
+import { CONFIG_FLAGS } from "../frame/flags.ts";
+import { configFor } from "../frame/hub-config.ts";
 import { print } from "../frame/output.ts";
 import { shellLine, typedCommand } from "../frame/own-command.ts";
 import { stopSignal } from "../frame/signals.ts";
@@ -33,7 +34,7 @@ Or send with curl, and read the message
 export const run = command({
   about:
     "SIGTERM or Ctrl-C answers the calls that wait, commits and exits; a second one exits at once.\n" +
-    "SIGHUP reloads the policy and the certificate. Logs are JSON lines on standard error.",
+    "SIGHUP reloads the policy. Logs are JSON lines on standard error.",
   flags: {
     host: { value: "ADDRESS", help: "Where to listen (default: 127.0.0.1)" },
     port: { value: "PORT", help: "The port, or 0 for any free one (default: 7600)" },

@@ -46,3 +46,9 @@ export const JSON_FLAG = { json: { help: "Print JSON, and errors as JSON on stan
 export const HOME_FLAG = {
   home: { value: "FOLDER", help: "The hub's home (default: AGENT_BUS_HOME, else ~/.agentbus)" },
 } as const;
+
+/** The flags of a command that opens the hub's home itself. */
+export const CONFIG_FLAGS = {
+  ...HOME_FLAG,
+  config: { value: "FILE", help: "The YAML settings (default: AGENT_BUS_CONFIG, else config.yaml in the home)" },
+} as const;
