@@ -6,7 +6,7 @@ import type { BrokerContext } from "../backend.ts";
 import { encodeNamePart } from "../broker/names.ts";
 import { type OutgoingItem, type StreamConnection, StreamFull, type StreamItem } from "../stream/connection.ts";
 import type { NatsServer } from "./server.ts";
-import { durabilityOf, prepareStream, streamNames } from "./stream-setup.ts";
+import { awaitListening, durabilityOf, prepareStream, streamNames } from "./stream-setup.ts";
 
 const ENCODING = "Content-Encoding";
 /** Headers count towards `max_payload`. */
@@ -33,6 +33,7 @@ async function openStream(nats: NatsConnection, broker: string, context: BrokerC
   const jetstream = manager.jetstream();
   const { stream, subjectPrefix } = streamNames(context.hubId);
   const { config, state } = await prepareStream(manager, context, { broker, clustered: Boolean(nats.info?.cluster) });
+  await awaitListening(manager, context.hubId);
   const limits = [nats.info?.max_payload ?? MIB, config.max_msg_size].filter((limit) => limit > 0);
   const maxBytes = Math.min(...limits) - HEADER_BYTES;
 

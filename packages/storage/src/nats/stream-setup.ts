@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Durability } from "@agentbus/protocol";
 import {
   DiscardPolicy,
@@ -9,6 +10,7 @@ import {
   type StreamConfig,
   type StreamInfo,
 } from "@nats-io/jetstream";
+import { RequestError } from "@nats-io/transport-node";
 import type { BrokerContext } from "../backend.ts";
 import { brokerName } from "../broker/names.ts";
 import { checkInstallation, type DataLossRisk, refuseDataLoss } from "../broker/start-checks.ts";
@@ -16,6 +18,7 @@ import { checkInstallation, type DataLossRisk, refuseDataLoss } from "../broker/
 const CLUSTER_REPLICAS = 3;
 /** Streams have metadata only from NATS 2.10 on, so the installation is kept in the description. */
 const DESCRIPTION = "AgentBus installation ";
+const PROBES = { count: 40, pauseMs: 50 };
 
 export function streamNames(hubId: string): { stream: string; subjectPrefix: string } {
   const parts = [hubId, "agent_bus"];
@@ -68,6 +71,25 @@ export async function prepareStream(
   refuseDataLoss(context, broker, risksOf(info.config));
   // An operator may create the stream beforehand, to choose its placement and limits.
   return claimed ? info : streams.update(stream, { description });
+}
+
+/**
+ * A cluster's servers learn of a new stream or leader a moment after it exists, and until then nobody answers a publish.
+ * The probe names another stream, so it is refused and not stored.
+ */
+export async function awaitListening(manager: JetStreamManager, hubId: string): Promise<void> {
+  const { stream, subjectPrefix } = streamNames(hubId);
+  for (let probe = 0; probe < PROBES.count; probe++) {
+    try {
+      await manager.jetstream().publish(`${subjectPrefix}probe`, "", { expect: { streamName: `not_${stream}` } });
+    } catch (error) {
+      if (error instanceof JetStreamApiError) return;
+      const { cause } = error as Error;
+      if (!(cause instanceof RequestError && cause.isNoResponders())) throw error;
+    }
+    await sleep(PROBES.pauseMs);
+  }
+  throw new Error(`the stream ${stream} does not listen on ${subjectPrefix}>`);
 }
 
 /** A client cannot see the server's `sync_interval`, so this never counts on it. */

@@ -49,6 +49,12 @@ describeWith("nats", "nats", () => {
     await expect(openFixture(subject(["max_age", "max_msgs"]), hubId)).rejects.toThrow(/another installation/);
   });
 
+  test("an operator's stream on other subjects is refused", async () => {
+    const hubId = `t${randomTag()}`;
+    await cli(({ streams }) => streams.add({ name: stream(hubId), subjects: [hubId] }));
+    await expect(openFixture(subject(), hubId)).rejects.toThrow(`does not listen on ${hubId}.agent_bus.>`);
+  });
+
   test("a full stream refuses appends until it is trimmed", async () => {
     const { append, ack, values, log, clock, hubId } = await openFixture(subject());
     await cli(({ streams }) => streams.update(stream(hubId), { max_msgs: 1 }));
