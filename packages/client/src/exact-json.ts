@@ -1,6 +1,7 @@
 import { randomTag, stringify } from "@agentbus/protocol";
 
-const LONG_INTEGER = /[:,[\s-]\d{16}/;
+// Written out digit by digit, V8 skips through the text several times faster than with `\d{16}`.
+const LONG_INTEGER = new RegExp(`[^.\\w"]${"\\d".repeat(16)}`);
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 
 /** `JSON.parse`, except that an integer too large for a number becomes a bigint. */

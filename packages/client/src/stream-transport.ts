@@ -12,6 +12,9 @@ interface Call {
   feed?: FeedQueue;
 }
 
+// With sizes counted at three bytes a character, this keeps a frame's text below V8's costly large-object size.
+const USUAL_FRAME_BYTES = 256 * 1024;
+
 /** One WebSocket, opened on demand. The calls of one tick share a frame. */
 export class StreamTransport implements Transport {
   readonly #calls = new Map<number, Call>();
@@ -41,7 +44,7 @@ export class StreamTransport implements Transport {
     const id = ++this.#lastId;
     const reply = new Promise<Reply>((resolve, reject) => {
       signal?.throwIfAborted();
-      this.#queue(id, encodeExact({ action, ...input, call: id }));
+      this.#queue(id, encodeExact({ call: id, action, ...input }));
       if (this.#calls.size === 0) this.#socket?.hold(true);
       this.#calls.set(id, { resolve, reject, feed });
     });
@@ -87,7 +90,10 @@ export class StreamTransport implements Transport {
         this.#take(id)?.reject(new BusError("too_large", message));
         continue;
       }
-      if (frame.length === socket.frameActions || frameBytes + bytes > socket.frameBytes) {
+      if (
+        frame.length === socket.frameActions ||
+        (frame.length > 0 && frameBytes + bytes > Math.min(socket.frameBytes, USUAL_FRAME_BYTES))
+      ) {
         socket.send(`[${frame.join(",")}]`);
         [frame, frameBytes] = [[], 0];
       }

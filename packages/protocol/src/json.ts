@@ -1,11 +1,12 @@
 import { BusError, errorMessage } from "./errors.ts";
-import { MAX_NESTING } from "./limits.ts";
+import { MAX_NESTING, MIN_NESTING } from "./limits.ts";
+import { endOfUsualValue } from "./usual-json.ts";
 
 /** A JSON value kept as its text, so that it is never parsed into lossy numbers or serialised again. */
 export class RawJson {
   constructor(
     readonly text: string,
-    /** How many arrays and objects deep it goes; 0 for the hub's own text, which needs no check. */
+    /** How many arrays and objects deep it goes. Exact only above `MIN_NESTING`, where a limit can apply. */
     readonly depth = 0,
   ) {}
 
@@ -58,6 +59,17 @@ function measureValue(text: string, start: number): { end: number; depth: number
   return { end, depth };
 }
 
+/** Checks the object member's value that starts at `start`, adds it to `values`, and says where it ends. */
+function cutValue(text: string, start: number, values: RawJson[]): number {
+  const usualEnd = endOfUsualValue(text, start);
+  const { end, depth } = usualEnd === undefined ? measureValue(text, start) : { end: usualEnd, depth: MIN_NESTING };
+  // Such depth is over every limit, so the value will be refused: parsing it would only waste time.
+  const value = depth > MAX_NESTING ? "null" : text.slice(start, end);
+  if (usualEnd === undefined) JSON.parse(value);
+  values.push(new RawJson(value.trim(), depth));
+  return end;
+}
+
 /** Swaps each raw value for its index in `values`, leaving a small text to parse. */
 function cutRawValues(text: string, values: RawJson[]): string {
   let skeleton = "";
@@ -71,12 +83,8 @@ function cutRawValues(text: string, values: RawJson[]): string {
       keyStart = index;
       keyEnd = index = closingQuote(text, index);
     } else if (code === COLON && isRawKey(text, keyStart, keyEnd)) {
-      const { end, depth } = measureValue(text, index + 1);
-      // Such depth is over every limit, so the value will be refused: parsing it would only waste time.
-      const value = depth > MAX_NESTING ? "null" : text.slice(index + 1, end);
-      JSON.parse(value);
-      skeleton += text.slice(copied, index + 1) + values.length;
-      values.push(new RawJson(value.trim(), depth));
+      const end = cutValue(text, index + 1, values);
+      skeleton += text.slice(copied, index + 1) + (values.length - 1);
       copied = end;
       index = end - 1;
     } else if (code === COLON) keyEnd = keyStart;
@@ -129,9 +137,17 @@ function syntaxError(text: string): string | undefined {
   }
 }
 
+const PLAIN_TEXT = /^[\w./:@ -]*$/;
+
+/** Keys, names and ids need no escapes, and a test for that is quicker than the native encoder. */
+export function quoted(text: string): string {
+  return PLAIN_TEXT.test(text) ? `"${text}"` : JSON.stringify(text);
+}
+
 /** `JSON.stringify`, except that `RawJson` is copied as it is and a bigint is written in full. */
 export function stringify(value: unknown): string {
-  if (typeof value === "bigint") return value.toString();
+  if (typeof value === "string") return quoted(value);
+  if (typeof value === "bigint" || typeof value === "boolean") return `${value}`;
   if (typeof value !== "object" || value === null) return JSON.stringify(value) ?? "null";
   if (value instanceof RawJson) return value.text;
   let text = "";
@@ -142,7 +158,7 @@ export function stringify(value: unknown): string {
   if ("toJSON" in value && typeof value.toJSON === "function") return stringify(value.toJSON());
   for (const key of Object.keys(value)) {
     const member = (value as Record<string, unknown>)[key];
-    if (member !== undefined) text += `${text === "" ? "" : ","}${JSON.stringify(key)}:${stringify(member)}`;
+    if (member !== undefined) text += `${text === "" ? "" : ","}${quoted(key)}:${stringify(member)}`;
   }
   return `{${text}}`;
 }

@@ -20,6 +20,9 @@ export const DEFAULT_LIMITS = {
 
 export type Limits = typeof DEFAULT_LIMITS;
 
+/** The least that `nesting` can be set to. */
+export const MIN_NESTING = 4;
+
 /** The most that `nesting` can be set to. Deeper JSON is measured but never parsed. */
 export const MAX_NESTING = 1000;
 

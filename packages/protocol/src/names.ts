@@ -57,9 +57,10 @@ export function agentAddress(text: string): string {
 /** Whether `text` fits a glob in which `*` stands for any run of characters. Never backtracks. */
 export function matchesGlob(glob: string, text: string): boolean {
   if (glob === "*" || glob === text) return true;
+  if (!glob.includes("*")) return false;
   const [first = "", ...parts] = glob.split("*");
-  const last = parts.pop();
-  if (last === undefined || !text.startsWith(first)) return false;
+  const last = parts.pop() ?? "";
+  if (!text.startsWith(first)) return false;
   let position = first.length;
   for (const part of parts) {
     const found = text.indexOf(part, position);

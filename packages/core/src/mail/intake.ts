@@ -98,7 +98,7 @@ export class Intake {
       const batch = this.#queue;
       this.#queue = [];
       try {
-        const keys = batch.flatMap(({ submission }) => submission.once?.key ?? []);
+        const keys = batch.map(({ submission }) => submission.once?.key).filter((key) => key !== undefined);
         this.#store(batch, await this.parts.context.storage.state.get(keys));
       } catch (error) {
         for (const pending of batch) this.#refuse(pending, error);
@@ -146,11 +146,10 @@ export class Intake {
     const { sender, to, topic, scope } = header;
     if (sender !== RESERVED_SENDER)
       this.parts.context.policy.check({ gate: "bus.send", tenant, agent: sender, to, topic, scope });
-    return {
-      ...header,
-      msg_group: header.msg_group ?? timeOrderedId(time),
-      created: header.created ?? formatTime(time),
-    };
+    const { msg_group = timeOrderedId(time), created = formatTime(time), reply_to, thread, quiet } = header;
+    const { replayed, federated_from } = header;
+    // Spelled out: a spread followed by more keys takes V8 twenty times as long.
+    return { msg_group, sender, to, topic, scope, created, reply_to, thread, quiet, replayed, federated_from };
   }
 
   #admit(pending: Pending, delivery: Delivery, time: number): Admitted {
@@ -195,7 +194,8 @@ export class Intake {
         `${quote(to)} is at another hub, and private messages stay home: set scope to "commons"`,
       );
     }
-    const targets = this.#routers.flatMap((router) => router(tenant, header));
+    const targets: Mailbox[] = [];
+    for (const router of this.#routers) targets.push(...router(tenant, header));
     if (topic !== undefined) {
       for (const target of this.parts.subscriptions.mailboxesFor(tenant, topic, scope)) {
         if (target.name !== sender) targets.push(target);

@@ -15,7 +15,7 @@ export interface Found {
   readonly placements: Placement[];
 }
 
-const RECENT_HEADERS = 10_000;
+const RECENT_HEADERS = 1000;
 const REPLIES_CONSIDERED = 100;
 
 /** The marker key of a message from another hub. Its id tells when it was sent; the marker tells when it came here. */

@@ -1,5 +1,5 @@
 import { crc32 } from "node:zlib";
-import { BusError, DAY, quote } from "@agentbus/protocol";
+import { BusError, DAY, quote, stringify } from "@agentbus/protocol";
 import type { StateWrite } from "@agentbus/storage";
 import type { AgentKey } from "../agents/roster.ts";
 
@@ -35,7 +35,7 @@ export function markerWrite(
   { msg_group, time, delivered, skipped }: Receipt,
 ): StateWrite {
   const marker: Marker = [msg_group, time, content?.checksum ?? null, delivered, skipped ?? null];
-  return { key, value: JSON.stringify(marker), expires: time + lastsMs };
+  return { key, value: stringify(marker), expires: time + lastsMs };
 }
 
 export function timeOfMarker(stored: string): number {

@@ -7,6 +7,7 @@ import {
   MAX_NESTING,
   MAX_RECEIVE,
   MIB,
+  MIN_NESTING,
   parseSize,
   quote,
 } from "@agentbus/protocol";
@@ -21,6 +22,7 @@ function wholeNumber(least: number, most: number, parse: (text: string) => numbe
   return z.preprocess((value) => (typeof value === "string" ? fromText(value) : value), z.int().min(least).max(most));
 }
 
+const LEAST: Record<string, number> = { nesting: MIN_NESTING, disk_reserve_bytes: 0 };
 const MOST: Record<string, number> = {
   nesting: MAX_NESTING,
   receive_messages: MAX_RECEIVE.messages,
@@ -40,7 +42,7 @@ function settingsLike<Defaults extends Record<string, number>>(
 }
 
 const limits = settingsLike(DEFAULT_LIMITS, (key) => {
-  const least = key === "disk_reserve_bytes" ? 0 : 1;
+  const least = LEAST[key] ?? 1;
   return wholeNumber(least, MOST[key] ?? Number.MAX_SAFE_INTEGER, key.includes("bytes") ? parseSize : undefined);
 });
 

@@ -8,7 +8,7 @@ import type { Database } from "../sqlite/database.ts";
 /** A position is `segment * SEGMENT_RECORDS + index`. This number is part of the stored format. */
 export const SEGMENT_RECORDS = 256;
 
-const SEGMENT_BYTES = 256 * KIB;
+const SEGMENT_BYTES = 96 * KIB;
 const CACHE_BYTES = 16 * MIB;
 const ENTRY_OVERHEAD_BYTES = 200;
 const JOURNAL_PAGE_BYTES = MIB;
