@@ -35,14 +35,17 @@ export interface Slot {
 
 function slotOf(message: Message, isDeadQueue: boolean, now: number): Slot {
   const text = message.content.toString();
-  const { stamp, time, position: _, ...decoded } = decodeEntry(text, undefined, { place: "", time: now });
+  const entry = decodeEntry(text, undefined, { place: "", time: now });
   const { "x-first-death-queue": queue, "x-first-death-reason": reason } = message.properties.headers ?? {};
-  const content: EntryContent =
-    isDeadQueue && reason
-      ? { type: "undecodable", raw: `RabbitMQ removed from ${queue} (${reason}): ${text}` }
-      : decoded;
-  const [serial, bytes] = content.type === "record" ? [serialOf(message), content.bytes] : ["", text.length];
-  return { serial: serial ?? "", stamp, time, type: content.type, bytes, content, delivery: undefined };
+  const { stamp, time } = entry;
+  const removedByBroker = isDeadQueue && reason;
+  if (entry.type === "record" && !removedByBroker) {
+    const serial = serialOf(message) ?? "";
+    return { serial, stamp, time, type: "record", bytes: entry.bytes, content: entry, delivery: undefined };
+  }
+  const raw = removedByBroker ? `RabbitMQ removed from ${queue} (${reason}): ${text}` : text;
+  const content = { type: "undecodable", raw } as const;
+  return { serial: "", stamp, time, type: "undecodable", bytes: raw.length, content, delivery: undefined };
 }
 
 export class QueueHead {

@@ -1,7 +1,13 @@
 import { type ConfirmChannel, connect } from "amqplib";
+import { expect, vi } from "vitest";
 import type { RabbitMqBroker } from "../../../../test/brokers/index.ts";
 import type { Mailbox } from "../../src/index.ts";
-import type { Subject } from "../conformance/fixture.ts";
+import type { Fixture, Subject } from "../conformance/fixture.ts";
+
+export const range = (length: number) => Array.from({ length }, (_, index) => index);
+
+export const recovered = (fixture: Fixture) =>
+  vi.waitFor(() => expect(fixture.log.outage).toBeUndefined(), { timeout: 50_000 });
 
 /** For mailboxes with plain names. */
 export function queueOf({ hubId }: { hubId: string }, { tenant, kind, name }: Mailbox) {
