@@ -2,22 +2,16 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { randomTag } from "@agentbus/protocol";
 import type { BrokerContext } from "../backend.ts";
 import type { ByteCache } from "../broker/byte-cache.ts";
-import type { Entry, EntryContent, ReadOptions } from "../bus-log.ts";
+import type { Entry, ReadOptions } from "../bus-log.ts";
 import type { Mailbox } from "../mailbox.ts";
 import type { Connector } from "./connector.ts";
+import { entryOf, type Position } from "./position.ts";
 import { QueueHead, type Slot } from "./queue-head.ts";
 import { PATIENCE, QueueReader } from "./queue-reader.ts";
 import { type QueueRecord, saveQueue } from "./queue-records.ts";
 import { NOT_FOUND, replyCode, type Session } from "./session.ts";
 import { routingKey } from "./topology.ts";
 import { Turns } from "./turns.ts";
-
-export interface Position {
-  readonly stamp: string;
-  readonly serial: string;
-  /** Its place among the mailbox's entries since the log opened. A hint: losses and undone acks shift it. */
-  readonly ordinal: number;
-}
 
 export interface QueueSurroundings {
   readonly context: BrokerContext;
@@ -39,7 +33,7 @@ export class MailboxQueue {
   declared = false;
   /** No message in the queue has a later serial. */
   lastSerial: string;
-  /** Since when, by the hub's clock, deliveries have been held with no ack. */
+  /** Since when, by the hub's clock, it has held deliveries without a break. */
   heldSince: number | undefined;
   readonly #head: QueueHead;
   readonly #reader: QueueReader;
@@ -277,7 +271,7 @@ export class MailboxQueue {
     const { tags, recordChanged } = this.#head.remove(count);
     this.#acked += count;
     this.#stored -= tags.length;
-    this.#firstSerial = this.heldSince = undefined;
+    this.#firstSerial = undefined;
     this.#changed();
     const acked = this.#reader.ack(tags).catch((error) => {
       this.#head.returned += tags.length;
@@ -300,8 +294,4 @@ export class MailboxQueue {
     if (held === 0) this.around.holders.delete(this);
     else this.around.holders.set(this, undefined, bytes);
   }
-}
-
-function entryOf({ content, stamp, serial, time }: Slot, ordinal: number): Entry<Position> {
-  return { ...(content as EntryContent), stamp, time, position: { stamp, serial, ordinal } };
 }

@@ -140,7 +140,7 @@ export function lossTests(broker: () => RabbitMqBroker) {
         messageTtl: DAY,
         deadLetterExchange: `${fixture.hubId}.bus.exchange.default`,
         deadLetterRoutingKey: routingKey(deadMailbox("default")),
-        arguments: { "x-queue-type": "quorum" },
+        arguments: { "x-queue-type": "quorum", "x-delivery-limit": 2 ** 31 - 1 },
       };
       await atBroker(broker(), (channel) => channel.assertQueue(queueOf(fixture, bob), options));
     });

@@ -41,7 +41,10 @@ describeWith("rabbitmq", "RabbitMQ with TLS, a login, policies and short time-ou
     const send = (method: string, body?: object) =>
       fetch(`${management_url}/api/${path}/%2F/${hubId}`, {
         method,
-        headers: { authorization: `Basic ${btoa(`${credentials.user}:${credentials.password}`)}` },
+        headers: {
+          "content-type": "application/json",
+          authorization: `Basic ${btoa(`${credentials.user}:${credentials.password}`)}`,
+        },
         body: JSON.stringify(body),
       });
     const pattern = `^${hubId}\\.bus\\.${queues}`;
