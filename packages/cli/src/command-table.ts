@@ -6,6 +6,7 @@ export const COMMANDS: CommandTable = {
   serve: ["Start a hub", () => import("./commands/serve.ts")],
   stop: ["Stop the hub that runs on the home", () => import("./commands/stop.ts")],
   status: ["Describe the hub and what its backend guarantees", () => import("./commands/status.ts")],
+  migrate: ["Move a stopped hub's messages to another backend", () => import("./commands/migrate.ts")],
 
   send: ["Send a message to an agent or a topic", () => import("./commands/send.ts")],
   receive: ["Print an agent's mail, and acknowledge it", () => import("./commands/receive.ts")],

@@ -5,3 +5,4 @@ export { type Engine, type EngineOptions, openEngine } from "./engine.ts";
 export { type Hub, startHub } from "./hub.ts";
 export { inProcessClient } from "./in-process.ts";
 export { createLogger } from "./logging.ts";
+export { migrateHome } from "./migrate-home.ts";
