@@ -17,7 +17,9 @@ const USUAL_FRAME_BYTES = 256 * 1024;
 
 /** One WebSocket, opened on demand. The calls of one tick share a frame. */
 export class StreamTransport implements Transport {
-  readonly #calls = new Map<number, Call>();
+  // Not a Map: V8's outgrown tables keep their values until a full collection, and these hold every reply.
+  readonly #calls: Record<number, Call> = {};
+  #open = 0;
   #outgoing: { id: number; text: string }[] = [];
   #lastId = 0;
   #socket: HubSocket | undefined;
@@ -45,8 +47,8 @@ export class StreamTransport implements Transport {
     const reply = new Promise<Reply>((resolve, reject) => {
       signal?.throwIfAborted();
       this.#queue(id, encodeExact({ call: id, action, ...input }));
-      if (this.#calls.size === 0) this.#socket?.hold(true);
-      this.#calls.set(id, { resolve, reject, feed });
+      if (this.#open++ === 0) this.#socket?.hold(true);
+      this.#calls[id] = { resolve, reject, feed };
     });
     if (!signal) return reply;
     const cancel = (): void => {
@@ -62,9 +64,10 @@ export class StreamTransport implements Transport {
   }
 
   #take(id: number): Call | undefined {
-    const call = this.#calls.get(id);
+    const call = this.#calls[id];
+    delete this.#calls[id];
     // An idle connection does not keep a program from ending.
-    if (this.#calls.delete(id) && this.#calls.size === 0) this.#socket?.hold(false);
+    if (call && --this.#open === 0) this.#socket?.hold(false);
     return call;
   }
 
@@ -107,7 +110,7 @@ export class StreamTransport implements Transport {
     try {
       const events = { frame: (text: string) => this.#receive(text), closed: (error: BusError) => this.#fail(error) };
       this.#socket = await this.dial(await this.findEndpoint(), events);
-      this.#socket.hold(this.#calls.size > 0);
+      this.#socket.hold(this.#open > 0);
       this.#flush();
     } catch (error) {
       this.#fail(error);
@@ -119,7 +122,7 @@ export class StreamTransport implements Transport {
   #receive(text: string): void {
     for (const incoming of this.decode(text) as Incoming[]) {
       const { call: id, ...reply } = incoming;
-      if ("feed" in reply) this.#calls.get(id ?? 0)?.feed?.push(reply.feed);
+      if ("feed" in reply) this.#calls[id ?? 0]?.feed?.push(reply.feed);
       else if (id !== undefined) this.#answer(id, reply);
       // A failure with no call is about a whole frame, and nothing tells which calls were in it.
       else if (!reply.ok) this.#rejectAll(BusError.from(reply.error));
@@ -127,7 +130,7 @@ export class StreamTransport implements Transport {
   }
 
   #answer(id: number, reply: Reply): void {
-    const call = this.#calls.get(id);
+    const call = this.#calls[id];
     if (!call) return;
     if (!call.feed || !reply.ok) this.#take(id);
     if (!reply.ok) call.feed?.end(BusError.from(reply.error));
@@ -141,7 +144,7 @@ export class StreamTransport implements Transport {
 
   #rejectAll(error: unknown): void {
     this.#outgoing = [];
-    for (const id of [...this.#calls.keys()]) {
+    for (const id of Object.keys(this.#calls).map(Number)) {
       const call = this.#take(id);
       call?.reject(error);
       call?.feed?.end(error);

@@ -34,6 +34,7 @@ export class Waiters {
     { keys, ms, signal }: WaitOptions,
   ): Promise<Seen> {
     if (ms === 0) return look();
+    const { clock, limits } = this.context;
     let [woken, over] = [false, false];
     let resume: (() => void) | undefined;
     const wake = (): void => {
@@ -46,13 +47,17 @@ export class Waiters {
     };
     // Listening starts before the first look, so that nothing can arrive unnoticed between the two.
     for (const key of keys) getOrAdd(this.#byKey, key, () => new Set()).add(wake);
-    const cancelTimer = this.context.clock.after(Math.min(ms, this.context.limits.wait_ms), end);
-    signal?.addEventListener("abort", end);
+    let cancelTimer: (() => void) | undefined;
+    const deadline = clock.now() + Math.min(ms, limits.wait_ms);
     try {
       for (;;) {
         woken = false;
         const seen = await look();
-        if (enough(seen) || over || this.#stopping || signal?.aborted) return seen;
+        if (enough(seen) || over || this.#stopping || signal?.aborted || clock.now() >= deadline) return seen;
+        if (!cancelTimer) {
+          cancelTimer = clock.after(deadline - clock.now(), end);
+          signal?.addEventListener("abort", end);
+        }
         if (!woken) {
           await new Promise<void>((resolve) => {
             resume = resolve;
@@ -61,8 +66,8 @@ export class Waiters {
         if (!woken) return seen;
       }
     } finally {
-      cancelTimer();
-      signal?.removeEventListener("abort", end);
+      cancelTimer?.();
+      if (cancelTimer) signal?.removeEventListener("abort", end);
       for (const key of keys) {
         const waiting = this.#byKey.get(key);
         if (waiting?.delete(wake) && waiting.size === 0) this.#byKey.delete(key);

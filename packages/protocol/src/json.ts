@@ -137,18 +137,18 @@ function syntaxError(text: string): string | undefined {
   }
 }
 
-const PLAIN_TEXT = /^[\w./:@ -]*$/;
-
-/** Keys, names and ids need no escapes, and a test for that is quicker than the native encoder. */
-export function quoted(text: string): string {
-  return PLAIN_TEXT.test(text) ? `"${text}"` : JSON.stringify(text);
+function needsOwnEncoder(value: unknown): boolean {
+  if (typeof value !== "object" || value === null) return typeof value === "bigint";
+  if (value instanceof RawJson) return true;
+  if (Array.isArray(value)) return value.some(needsOwnEncoder);
+  for (const key in value) if (needsOwnEncoder((value as Record<string, unknown>)[key])) return true;
+  return false;
 }
 
 /** `JSON.stringify`, except that `RawJson` is copied as it is and a bigint is written in full. */
 export function stringify(value: unknown): string {
-  if (typeof value === "string") return quoted(value);
-  if (typeof value === "bigint" || typeof value === "boolean") return `${value}`;
-  if (typeof value !== "object" || value === null) return JSON.stringify(value) ?? "null";
+  if (!needsOwnEncoder(value)) return JSON.stringify(value) ?? "null";
+  if (typeof value !== "object" || value === null) return String(value);
   if (value instanceof RawJson) return value.text;
   let text = "";
   if (Array.isArray(value)) {
@@ -158,7 +158,7 @@ export function stringify(value: unknown): string {
   if ("toJSON" in value && typeof value.toJSON === "function") return stringify(value.toJSON());
   for (const key of Object.keys(value)) {
     const member = (value as Record<string, unknown>)[key];
-    if (member !== undefined) text += `${text === "" ? "" : ","}${quoted(key)}:${stringify(member)}`;
+    if (member !== undefined) text += `${text === "" ? "" : ","}${JSON.stringify(key)}:${stringify(member)}`;
   }
   return `{${text}}`;
 }

@@ -19,14 +19,41 @@ type Header = [
 
 const CHECKSUM_DIGITS = 8;
 
+let scratch = Buffer.alloc(0);
+
 const keyOf = ({ key }: Mailbox): string => key;
-const checksum = (text: string): string => crc32(text).toString(16).padStart(CHECKSUM_DIGITS, "0");
+const HEX_BYTES = Array.from({ length: 256 }, (_, byte) => byte.toString(16).padStart(2, "0"));
+
+function checksum(data: string | Uint8Array): string {
+  const sum = crc32(data);
+  return `${HEX_BYTES[sum >>> 24]}${HEX_BYTES[(sum >>> 16) & 255]}${HEX_BYTES[(sum >>> 8) & 255]}${HEX_BYTES[sum & 255]}`;
+}
+
+function headerLine({ stamp, time, tenant, kind, target, mailboxes, settled = [], copy }: LogRecord): string {
+  const header: Header = [stamp, time, tenant, kind, target, mailboxes.map(keyOf), settled.map(keyOf), copy ? 1 : 0];
+  return ` ${JSON.stringify(header)}\n`;
+}
 
 export function encodeRecord(record: LogRecord): string {
-  const { stamp, time, tenant, kind, target, mailboxes, settled = [], copy } = record;
-  const header: Header = [stamp, time, tenant, kind, target, mailboxes.map(keyOf), settled.map(keyOf), copy ? 1 : 0];
-  const rest = ` ${JSON.stringify(header)}\n${record.body}`;
+  const rest = headerLine(record) + record.body;
   return checksum(rest) + rest;
+}
+
+/** Encoded records with a separator between them, written straight to bytes. The next call overwrites the result. */
+export function encodeRecords(records: readonly LogRecord[], separator: number): Buffer {
+  const headers = records.map(headerLine);
+  const characters = records.reduce((sum, { body }, index) => sum + body.length + (headers[index]?.length ?? 0), 0);
+  const mostBytes = 3 * characters + records.length * (CHECKSUM_DIGITS + 1);
+  if (scratch.length < mostBytes) scratch = Buffer.allocUnsafe(2 * mostBytes);
+  let end = 0;
+  records.forEach(({ body }, index) => {
+    if (index > 0) scratch[end++] = separator;
+    const start = end + CHECKSUM_DIGITS;
+    end = start + scratch.write(headers[index] ?? "", start);
+    end += scratch.write(body, end);
+    scratch.write(checksum(scratch.subarray(start, end)), start - CHECKSUM_DIGITS);
+  });
+  return scratch.subarray(0, end);
 }
 
 function split(text: string): { header: Header; body: string } | undefined {

@@ -23,8 +23,16 @@ export type Router = (tenant: string, header: Header) => readonly Mailbox[];
 
 interface Pending {
   readonly submission: Submission;
-  resolve(receipt: Receipt | Promise<Receipt>): void;
+  resolve(receipt: Receipt): void;
   reject(error: unknown): void;
+}
+
+interface Batch {
+  readonly pending: Pending[];
+  /** The marker keys of its messages. */
+  readonly keys: Set<string>;
+  /** Messages with one of those keys, which wait for its outcome. */
+  readonly repeats: Pending[];
 }
 
 interface Admitted {
@@ -38,10 +46,10 @@ type IntakeParts = Pick<Parts, "context" | "deliveries" | "subscriptions" | "mis
 
 export class Intake {
   readonly #routers: Router[] = [];
-  #queue: Pending[] = [];
-  #pumping = false;
-  /** For each marker key whose message is under way, the repeats that wait for its outcome. */
-  readonly #turns = new Map<string, Pending[] | undefined>();
+  #gathering: Batch | undefined;
+  /** The batches that have yet to settle, the gathering one last. */
+  #batches: Batch[] = [];
+  #lookingUp = false;
 
   constructor(private readonly parts: IntakeParts) {}
 
@@ -71,74 +79,68 @@ export class Intake {
 
   #enqueue(pending: Pending): void {
     const key = pending.submission.once?.key;
-    if (key !== undefined) {
-      if (this.#turns.has(key)) return void this.#turns.set(key, [...(this.#turns.get(key) ?? []), pending]);
-      this.#turns.set(key, undefined);
+    const earlier = key === undefined ? undefined : this.#batches.find(({ keys }) => keys.has(key));
+    if (earlier) return void earlier.repeats.push(pending);
+    if (!this.#gathering) {
+      this.#gathering = { pending: [], keys: new Set(), repeats: [] };
+      this.#batches = [...this.#batches, this.#gathering];
+      if (!this.#lookingUp) setImmediate(this.#pump);
     }
-    this.#queue.push(pending);
-    if (this.#pumping) return;
-    this.#pumping = true;
-    setImmediate(this.#pump);
+    this.#gathering.pending.push(pending);
+    if (key !== undefined) this.#gathering.keys.add(key);
   }
 
-  #endTurn({ submission: { once } }: Pending): void {
-    if (!once) return;
-    const repeats = this.#turns.get(once.key);
-    this.#turns.delete(once.key);
-    if (repeats) for (const repeat of repeats) this.#enqueue(repeat);
+  #finish(batch: Batch): void {
+    this.#batches = this.#batches.filter((other) => other !== batch);
+    for (const repeat of batch.repeats) this.#enqueue(repeat);
   }
 
-  #refuse(pending: Pending, error: unknown): void {
-    pending.reject(error);
-    this.#endTurn(pending);
+  #fail(batch: Batch, error: unknown): void {
+    for (const { reject } of batch.pending) reject(error);
+    this.#finish(batch);
   }
 
   readonly #pump = async (): Promise<void> => {
-    while (this.#queue.length > 0) {
-      const batch = this.#queue;
-      this.#queue = [];
+    this.#lookingUp = true;
+    for (let batch = this.#gathering; batch; batch = this.#gathering) {
+      this.#gathering = undefined;
       try {
-        const keys = batch.map(({ submission }) => submission.once?.key).filter((key) => key !== undefined);
-        this.#store(batch, await this.parts.context.storage.state.get(keys));
+        this.#store(batch, await this.parts.context.storage.state.get([...batch.keys]));
       } catch (error) {
-        for (const pending of batch) this.#refuse(pending, error);
+        this.#fail(batch, error);
       }
     }
-    this.#pumping = false;
+    this.#lookingUp = false;
   };
 
-  #store(batch: readonly Pending[], markers: readonly (string | undefined)[]): void {
+  #store(batch: Batch, markers: readonly (string | undefined)[]): void {
     const { context, deliveries, feed, journal } = this.parts;
     const diskIsLow = context.storage.freeBytes() < context.limits.disk_reserve_bytes;
     const time = context.clock.now();
     const delivery = deliveries.begin();
     const admitted: Admitted[] = [];
     let nextMarker = 0;
-    for (const pending of batch) {
+    for (const pending of batch.pending) {
       const { once, header } = pending.submission;
       const marker = once && markers[nextMarker++];
       try {
-        if (once && marker !== undefined) {
-          pending.resolve(repeatedReceipt(once, marker));
-          this.#endTurn(pending);
-        } else if (diskIsLow && header.sender !== RESERVED_SENDER) throw lowDisk(context.limits.disk_reserve_bytes);
+        if (once && marker !== undefined) pending.resolve(repeatedReceipt(once, marker));
+        else if (diskIsLow && header.sender !== RESERVED_SENDER) throw lowDisk(context.limits.disk_reserve_bytes);
         else admitted.push(this.#admit(pending, delivery, time));
       } catch (error) {
-        this.#refuse(pending, error);
+        pending.reject(error);
       }
     }
     delivery.commit().then(
       () => {
         for (const { pending, header, body, receipt } of admitted) {
           pending.resolve(receipt);
-          this.#endTurn(pending);
           journal.noteRecent(pending.submission.tenant, header);
           feed.publish(pending.submission.tenant, header, body);
         }
+        this.#finish(batch);
       },
-      (error) => {
-        for (const { pending } of admitted) this.#refuse(pending, error);
-      },
+      (error) => this.#fail(batch, error),
     );
   }
 

@@ -1,5 +1,5 @@
 import { crc32 } from "node:zlib";
-import { BusError, DAY, quote, stringify } from "@agentbus/protocol";
+import { BusError, DAY, quote } from "@agentbus/protocol";
 import type { StateWrite } from "@agentbus/storage";
 import type { AgentKey } from "../agents/roster.ts";
 
@@ -23,9 +23,9 @@ export interface Receipt {
 
 type Marker = [msgGroup: string, time: number, checksum: number | null, delivered: string[], skipped: string[] | null];
 
-/** An agent's idempotency key for a call with this content. */
-export function onceForKey({ tenant, agent }: AgentKey, idempotencyKey: string, content: string): Once {
-  const checksum = crc32(content);
+/** An agent's idempotency key for a call with this content. A long text goes in `more`, which saves joining it. */
+export function onceForKey({ tenant, agent }: AgentKey, idempotencyKey: string, content: string, more = ""): Once {
+  const checksum = crc32(more, crc32(content));
   // The caller's key leads: the SDK's keys are time-ordered, so all markers of a commit land on the same few pages.
   return { key: `once/${idempotencyKey} ${tenant}/${agent}`, lastsMs: DAY, content: { checksum, idempotencyKey } };
 }
@@ -35,7 +35,7 @@ export function markerWrite(
   { msg_group, time, delivered, skipped }: Receipt,
 ): StateWrite {
   const marker: Marker = [msg_group, time, content?.checksum ?? null, delivered, skipped ?? null];
-  return { key, value: stringify(marker), expires: time + lastsMs };
+  return { key, value: JSON.stringify(marker), expires: time + lastsMs };
 }
 
 export function timeOfMarker(stored: string): number {

@@ -86,7 +86,8 @@ export function receiveHandlers({ context, mailboxes, missed, waiters }: Parts):
         ({ bodies, missed }) => bodies.length + missed > 0,
         { keys: [inbox.direct.key, inbox.topic.key], ms, signal },
       );
-      await stored;
+      // A reader with a backlog is back at once, and waiting out a sync for each batch would halve its pace.
+      if (!batch.more) await stored;
       return {
         messages: RawJson.list(batch.bodies),
         cursor: formatCursor(actor, batch.cursor),

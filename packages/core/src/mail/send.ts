@@ -42,7 +42,8 @@ export function sendHandler({ context, intake, journal, roster }: Parts): Handle
         : onceForKey(
             actor,
             idempotency_key,
-            `${to} ${topic} ${input.scope} ${reply_to} ${quiet} ${meta?.text} ${payload.text}`,
+            `${to} ${topic} ${input.scope} ${reply_to} ${quiet} ${meta?.text} `,
+            payload.text,
           );
     return { tenant: actor.tenant, header, payload, meta, once };
   }

@@ -1,12 +1,4 @@
-import {
-  BusError,
-  type Limits,
-  type Message,
-  parseKeepingRaw,
-  quoted,
-  type RawJson,
-  randomTag,
-} from "@agentbus/protocol";
+import { BusError, type Limits, type Message, parseKeepingRaw, type RawJson, randomTag } from "@agentbus/protocol";
 import type { LogRecord, Mailbox } from "@agentbus/storage";
 
 // A message is stored as the JSON text that readers get. The header's fields come first and the payload after them, so
@@ -25,14 +17,13 @@ const PAYLOAD_KEY = ',"payload":';
 
 function headerText(header: Header): string {
   const { msg_group, sender, to, topic, scope, created, reply_to, thread, quiet, replayed, federated_from } = header;
-  const target = topic === undefined ? `"to":${quoted(to ?? "")}` : `"topic":${quoted(topic)}`;
-  const usual = `{"msg_group":${quoted(msg_group)},"sender":${quoted(sender)},${target},"scope":"${scope}","created":${quoted(created)}`;
-  if (!(reply_to || thread || quiet || replayed || federated_from)) return usual;
-  return `${usual},${JSON.stringify({ reply_to, thread, quiet, replayed, federated_from }).slice(1, -1)}`;
+  const ordered = { msg_group, sender, to, topic, scope, created, reply_to, thread, quiet, replayed, federated_from };
+  return JSON.stringify(ordered).slice(0, -1);
 }
 
 export function messageText(header: Header, { payload, meta }: Content): string {
-  return `${headerText(header)}${PAYLOAD_KEY}${payload.text}${meta ? `,"meta":${meta.text}` : ""}}`;
+  // Joining copies the payload out of its request, which a concatenation would keep in memory whole.
+  return [headerText(header), PAYLOAD_KEY, payload.text, meta ? `,"meta":${meta.text}}` : "}"].join("");
 }
 
 /** The log vouches that a body is what was appended, so a glance tells a message from anything else. */

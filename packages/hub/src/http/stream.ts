@@ -18,6 +18,8 @@ const OPEN_WAITS = 20_000;
  */
 export class StreamConnection {
   readonly #waits = new Map<unknown, AbortController>();
+  /** Making a controller costs as much as a whole send, so one that was not used up serves the next wait. */
+  #spareWait: AbortController | undefined;
   #outgoing = "";
   readonly #onWritten: (() => void)[] = [];
   #busyCalls = 0;
@@ -71,13 +73,16 @@ export class StreamConnection {
       );
       return this.#reply(call, error.toFailure());
     }
-    const wait = new AbortController();
+    const wait = this.#spareWait ?? new AbortController();
+    this.#spareWait = undefined;
     // One that reuses the id of an open wait cannot be cancelled by it, but still ends with the connection.
     const key = this.#waits.has(call) ? wait : call;
     this.#waits.set(key, wait);
     const reply = await run(wait.signal).catch((error) => failureOf(error, this.engine.context.events));
     this.#waits.delete(key);
-    if (!wait.signal.aborted) this.#reply(call, reply);
+    if (wait.signal.aborted) return;
+    this.#spareWait = wait;
+    this.#reply(call, reply);
   }
 
   async #feed(call: unknown, input: object, signal: AbortSignal): Promise<Reply> {

@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { KIB, MIB } from "@agentbus/protocol";
 import type { Statement } from "better-sqlite3";
 import type { Entry, LogRecord } from "../bus-log.ts";
-import { decodeEntry, decodeRecord, encodeRecord, recordEntry } from "../record-codec.ts";
+import { decodeEntry, decodeRecord, encodeRecords, recordEntry } from "../record-codec.ts";
 import type { Database } from "../sqlite/database.ts";
 
 /** A position is `segment * SEGMENT_RECORDS + index`. This number is part of the stored format. */
@@ -13,7 +13,7 @@ const CACHE_BYTES = 16 * MIB;
 const ENTRY_OVERHEAD_BYTES = 200;
 const JOURNAL_PAGE_BYTES = MIB;
 const TRIM_SEGMENTS = 200;
-const RECORD_SEPARATOR = "\u001e";
+const RECORD_SEPARATOR = 0x1e;
 
 export const segmentOf = (position: number): number => Math.floor(position / SEGMENT_RECORDS);
 
@@ -34,20 +34,36 @@ export function packSegments(records: readonly LogRecord[]): LogRecord[][] {
   return packed;
 }
 
+/** A segment in memory. One from disk is decoded an entry at a time: a mailbox may have only one of its records. */
+interface Cached {
+  entries: (Entry<number> | undefined)[];
+  stored?: { newest: number; records: Buffer[] };
+  bytes: number;
+}
+
+function splitRecords(stored: Buffer): Buffer[] {
+  const records: Buffer[] = [];
+  for (let start = 0, end = 0; end >= 0; start = end + 1) {
+    end = stored.indexOf(RECORD_SEPARATOR, start);
+    records.push(stored.subarray(start, end < 0 ? undefined : end));
+  }
+  return records;
+}
+
 /** The bodies: records that were committed together share a row, and the rows in use are kept in memory. */
 export class Segments {
-  readonly #cache = new Map<number, { entries: Entry<number>[]; bytes: number }>();
+  readonly #cache = new Map<number, Cached>();
   #cachedBytes = 0;
-  readonly #insert: Statement<[number, string, number, string]>;
-  readonly #load: Statement<[number], { newest: number; records: string | Buffer }>;
-  readonly #since: Statement<[string, number, number], { id: number; newest: number; records: string | Buffer }>;
+  readonly #insert: Statement<[number, string, number, Buffer]>;
+  readonly #load: Statement<[number], { newest: number; records: Buffer }>;
+  readonly #since: Statement<[string, number, number], { id: number; newest: number; records: Buffer }>;
 
   constructor(private readonly database: Database) {
     const { sql } = database;
     this.#insert = sql.prepare("INSERT INTO segments VALUES (?, ?, ?, ?)");
-    this.#load = sql.prepare("SELECT newest, records FROM segments WHERE id = ?");
+    this.#load = sql.prepare("SELECT newest, CAST(records AS BLOB) AS records FROM segments WHERE id = ?");
     this.#since = sql.prepare(
-      "SELECT id, newest, records FROM segments WHERE tenant = ? AND (newest, id) > (?, ?) ORDER BY newest, id",
+      "SELECT id, newest, CAST(records AS BLOB) AS records FROM segments WHERE tenant = ? AND (newest, id) > (?, ?) ORDER BY newest, id",
     );
   }
 
@@ -55,49 +71,49 @@ export class Segments {
   insert(id: number, records: readonly LogRecord[]): void {
     const newest = records.reduce((latest, { time }) => Math.max(latest, time), 0);
     const { tenant } = records[0] as LogRecord;
-    this.#insert.run(id, tenant, newest, records.map(encodeRecord).join(RECORD_SEPARATOR));
+    this.#insert.run(id, tenant, newest, encodeRecords(records, RECORD_SEPARATOR));
   }
 
   /** Keeps a segment that was just written, so that waiting readers are served from memory. */
   remember(id: number, records: readonly LogRecord[]): void {
-    this.#keep(
-      id,
-      records.map((record, index) => recordEntry(record, id * SEGMENT_RECORDS + index)),
-    );
+    const entries = records.map((record, index) => recordEntry(record, id * SEGMENT_RECORDS + index));
+    this.#keep(id, { entries, bytes: records.reduce((sum, { body }) => sum + body.length + ENTRY_OVERHEAD_BYTES, 0) });
   }
 
   forget(id: number): void {
-    this.#cachedBytes -= this.#cache.get(id)?.bytes ?? 0;
+    const cached = this.#cache.get(id);
+    if (!cached) return;
     this.#cache.delete(id);
+    this.#cachedBytes -= cached.bytes;
+    // A Map's outgrown tables keep their values until a full collection, which would make old garbage of every body.
+    [cached.entries, cached.stored] = [[], undefined];
   }
 
   entryAt(position: number): Entry<number> {
-    const id = segmentOf(position);
-    const entries = this.#cache.get(id)?.entries ?? this.#keep(id, this.#decode(id));
+    const [id, index] = [segmentOf(position), position % SEGMENT_RECORDS];
+    const { entries, stored } = this.#cache.get(id) ?? this.#keep(id, this.#read(id));
     // Damage can swallow a separator, and with it the place of every later record.
-    return entries[position % SEGMENT_RECORDS] ?? decodeEntry("", position, { place: position, time: 0 });
+    entries[index] ??= decodeEntry(stored?.records[index]?.toString() ?? "", position, {
+      place: position,
+      time: stored?.newest ?? 0,
+    });
+    return entries[index];
   }
 
-  #decode(id: number): Entry<number>[] {
-    const { newest = 0, records = "" } = this.#load.get(id) ?? {};
-    return String(records)
-      .split(RECORD_SEPARATOR)
-      .map((text, index) => {
-        const position = id * SEGMENT_RECORDS + index;
-        return decodeEntry(text, position, { place: position, time: newest });
-      });
+  #read(id: number): Cached {
+    const { newest, records } = this.#load.get(id) ?? { newest: 0, records: Buffer.alloc(0) };
+    const stored = { newest, records: splitRecords(records) };
+    return { entries: [], stored, bytes: 2 * records.length + stored.records.length * ENTRY_OVERHEAD_BYTES };
   }
 
-  #keep(id: number, entries: Entry<number>[]): Entry<number>[] {
+  #keep(id: number, cached: Cached): Cached {
     for (const oldest of this.#cache.keys()) {
       if (this.#cachedBytes < CACHE_BYTES) break;
       this.forget(oldest);
     }
-    let bytes = 0;
-    for (const entry of entries) bytes += ENTRY_OVERHEAD_BYTES + (entry.type === "record" ? entry.bytes : 0);
-    this.#cache.set(id, { entries, bytes });
-    this.#cachedBytes += bytes;
-    return entries;
+    this.#cache.set(id, cached);
+    this.#cachedBytes += cached.bytes;
+    return cached;
   }
 
   /** A tenant's records from `from` on, in the segments up to `lastId`. The first pages are small, for quick look-ups. */
@@ -110,7 +126,7 @@ export class Segments {
       for (const row of this.#since.iterate(tenant, newest, id)) {
         ({ newest, id } = row);
         if (id > lastId) continue;
-        texts.push(...String(row.records).split(RECORD_SEPARATOR));
+        texts.push(...splitRecords(row.records).map(String));
         bytes += row.records.length;
         more = bytes >= pageBytes;
         if (more) break;

@@ -87,7 +87,8 @@ export class Database {
   write(write: Write): Promise<void> {
     if (!this.#gathering) {
       this.#gathering = newBatch();
-      if (!this.#syncing) setImmediate(this.#flush);
+      // The second turn lets the sends that came in with an ack share its sync, instead of waiting for it.
+      if (!this.#syncing) setImmediate(setImmediate, this.#flush);
     }
     this.#gathering.writes.push(write);
     return this.#gathering.stored;

@@ -11,8 +11,7 @@ export class SqliteState implements StateStore {
   readonly #scan: Statement<[{ from: string; after: string; end: string; now: number; limit: number }], StateRow>;
   readonly #put: Statement<[string, string, number | null]>;
   readonly #delete: Statement<[string]>;
-  readonly #anyExpired: Statement<[number]>;
-  readonly #sweep: Statement<[number]>;
+  readonly #putExpiry: Statement<[number, string]>;
 
   constructor(
     private readonly database: Database,
@@ -21,7 +20,8 @@ export class SqliteState implements StateStore {
     const { sql } = database;
     sql.exec(`
       CREATE TABLE IF NOT EXISTS state (key TEXT PRIMARY KEY, value TEXT NOT NULL, expires INTEGER) WITHOUT ROWID;
-      CREATE INDEX IF NOT EXISTS state_expiry ON state (expires) WHERE expires IS NOT NULL;`);
+      CREATE TABLE IF NOT EXISTS expiries (due INTEGER, keys TEXT NOT NULL);
+      CREATE INDEX IF NOT EXISTS expiries_by_time ON expiries (due);`);
     const get = sql
       .prepare<[string, number], string>("SELECT value FROM state WHERE key = ? AND (expires IS NULL OR expires > ?)")
       .pluck();
@@ -34,10 +34,7 @@ export class SqliteState implements StateStore {
       .raw();
     this.#put = sql.prepare("INSERT OR REPLACE INTO state VALUES (?, ?, ?)");
     this.#delete = sql.prepare("DELETE FROM state WHERE key = ?");
-    this.#anyExpired = sql.prepare("SELECT 1 FROM state WHERE expires <= ? LIMIT 1");
-    this.#sweep = sql.prepare(
-      `DELETE FROM state WHERE key IN (SELECT key FROM state WHERE expires <= ? LIMIT ${SWEEP_ROWS})`,
-    );
+    this.#putExpiry = sql.prepare("INSERT INTO expiries VALUES (?, ?)");
   }
 
   async get(keys: readonly string[]): Promise<(string | undefined)[]> {
@@ -53,17 +50,39 @@ export class SqliteState implements StateStore {
   write(writes: readonly StateWrite[]): Promise<void> {
     return this.database.write({
       run: () => {
+        // Every send writes a key that expires. One row for all those of a commit costs far less than an index.
+        const expiring = new Map<number, string[]>();
         for (const { key, value, expires } of writes) {
           if (value === null) this.#delete.run(key);
           else this.#put.run(key, value, expires ?? null);
+          if (value !== null && expires !== undefined && !expiring.get(expires)?.push(key))
+            expiring.set(expires, [key]);
         }
+        for (const [due, keys] of expiring) this.#putExpiry.run(due, JSON.stringify(keys));
       },
     });
   }
 
   async sweep(): Promise<void> {
+    const { sql } = this.database;
     const now = this.clock.now();
-    while (this.#anyExpired.get(now)) await this.database.write({ run: () => this.#sweep.run(now) });
+    const anyDue = sql.prepare<[number]>("SELECT 1 FROM expiries WHERE due <= ? LIMIT 1");
+    const takeDue = sql
+      .prepare<[number], string>(
+        "DELETE FROM expiries WHERE rowid = (SELECT rowid FROM expiries WHERE due <= ?) RETURNING keys",
+      )
+      .pluck();
+    const remove = sql.prepare<[string, number]>(
+      "DELETE FROM state WHERE key IN (SELECT value FROM json_each(?)) AND expires <= ?",
+    );
+    const sweepSome = (): void => {
+      for (let swept = 0; swept < SWEEP_ROWS; ) {
+        const keys = takeDue.get(now);
+        if (keys === undefined) return;
+        swept += 1 + remove.run(keys, now).changes;
+      }
+    };
+    while (anyDue.get(now)) await this.database.write({ run: sweepSome });
     await this.database.shrink();
   }
 
