@@ -8,6 +8,9 @@ export const COMMANDS: CommandTable = {
   status: ["Describe the hub and what its backend guarantees", () => import("./commands/status.ts")],
   migrate: ["Move a stopped hub's messages to another backend", () => import("./commands/migrate.ts")],
 
+  mcp: ["Serve the agent tools to an MCP host over stdio", () => import("./commands/mcp.ts")],
+  hook: ["Answer an agent host's hook", () => import("./commands/hook.ts")],
+
   send: ["Send a message to an agent or a topic", () => import("./commands/send.ts")],
   receive: ["Print an agent's mail, and acknowledge it", () => import("./commands/receive.ts")],
   tail: ["Watch traffic live", () => import("./commands/tail.ts")],

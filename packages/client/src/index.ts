@@ -16,4 +16,7 @@ export { type ConnectOptions, connect, createClient, findEndpoint } from "./conn
 export { decodeExact, encodeExact } from "./exact-json.ts";
 export { type Environment, findLocalHub, homeFolder, type LocalHub, NoLocalHub } from "./local-hub.ts";
 export type { MessagesOptions } from "./messages.ts";
+export { prepareSwarm, type Swarm, type SwarmOptions, swarmTopic } from "./swarm.ts";
+export { type BusTool, type BusTools, type BusToolsOptions, busTools } from "./tools/bus-tools.ts";
+export { busCapabilityPrompt } from "./tools/prompt.ts";
 export type { Decode, Endpoint, Transport } from "./transport.ts";

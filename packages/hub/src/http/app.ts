@@ -3,6 +3,7 @@ import { BusError, PATHS, quote, VERSION } from "@agentbus/protocol";
 import express, { type ErrorRequestHandler, type Express } from "express";
 import type { Engine } from "../engine.ts";
 import { sendReply } from "./exchange.ts";
+import { answerMcp } from "./mcp.ts";
 import { openApiDocument } from "./openapi.ts";
 import { probes } from "./probes.ts";
 import { answerRest } from "./rest.ts";
@@ -18,6 +19,7 @@ export function createApp(engine: Engine, localUrl: () => string): Express {
     response.json(openApi);
   });
   app.post(PATHS.bus, (request, response) => answerRest(engine, request, response));
+  app.all(PATHS.mcp, (request, response) => answerMcp(engine, request, response));
 
   app.use(({ method, path }) => {
     throw new BusError(

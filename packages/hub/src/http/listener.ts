@@ -11,6 +11,7 @@ import type { Engine } from "../engine.ts";
 import { createApp } from "./app.ts";
 import { sendReply } from "./exchange.ts";
 import { siteGuard } from "./guards.ts";
+import { answerMcp } from "./mcp.ts";
 import { answerRest } from "./rest.ts";
 import { streamUpgrades } from "./upgrades.ts";
 
@@ -54,6 +55,7 @@ export async function listen(engine: Engine): Promise<Listener> {
       guard(request);
       // Express would take several times as long as the action itself.
       if (request.url === PATHS.bus && request.method === "POST") answerRest(engine, request, response).catch(refuse);
+      else if (request.url === PATHS.mcp) answerMcp(engine, request, response).catch(refuse);
       else app(request, response);
     } catch (error) {
       refuse(error);

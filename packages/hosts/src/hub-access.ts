@@ -1,0 +1,62 @@
+import { join } from "node:path";
+import { type Endpoint, type Environment, findEndpoint } from "@agentbus/client";
+import { clientOf, ensureLocalHub } from "@agentbus/client/bridge";
+import { hasRole, matchesGlob } from "@agentbus/protocol";
+import { fileName, readRecord, writeRecord } from "./records.ts";
+
+export interface HubChoice {
+  home: string;
+  /** Without one, the hub on the home. */
+  url?: string;
+  /** The program and arguments that run `agentbus serve`. */
+  serve: readonly string[];
+  env: Environment;
+}
+
+const tokenPath = (home: string, url: string): string =>
+  join(home, "hosts", "tokens", fileName(url.replace(/\/+$/, "")));
+
+/** Keeps a remote hub's token in the home, where no repository has it. It is sent to that URL alone. */
+export function saveToken(home: string, url: string, token: string): void {
+  writeRecord(tokenPath(home, url), { token });
+}
+
+export function savedToken(home: string, url: string): string | undefined {
+  return readRecord<{ token: string }>(tokenPath(home, url))?.token;
+}
+
+/** How the bridge reaches its hub. */
+export class HubAccess {
+  #needs = 0;
+
+  constructor(private readonly choice: HubChoice) {}
+
+  /**
+   * Runs work that the agent is waiting for, and so may start the local hub. Work in the background never does: it
+   * would undo `agentbus stop`, and race a service manager for the home.
+   */
+  async needed<Result>(work: () => Promise<Result>): Promise<Result> {
+    this.#needs++;
+    try {
+      return await work();
+    } finally {
+      this.#needs--;
+    }
+  }
+
+  readonly find = async (): Promise<Endpoint> => {
+    const { home, url, env } = this.choice;
+    if (url === undefined && this.#needs > 0) await ensureLocalHub(this.choice);
+    // A variable that is meant for another hub must not outrank the token that `connect` saved for this one.
+    const token = url === undefined ? undefined : savedToken(home, url);
+    return findEndpoint({ home, url, token, env });
+  };
+
+  /** The name as the token allows it. An agent's token has its names under its subject, or only the subject. */
+  async allowedName(name: string): Promise<string> {
+    const { sub, roles, agents } = await clientOf(this.find).call("whoami", {});
+    if (hasRole(roles, "operator")) return name;
+    const isAllowed = (each: string): boolean => each === sub || agents.some((glob) => matchesGlob(glob, each));
+    return [name, `${sub}/${name}`].find(isAllowed) ?? sub;
+  }
+}

@@ -1,0 +1,125 @@
+import { agentName, BusError, quote } from "@agentbus/protocol";
+import { type Conversation, readConversation, writeConversation } from "./conversations.ts";
+import type { HostName } from "./host-table.ts";
+import type { HubAccess, HubChoice } from "./hub-access.ts";
+import type { LoopGuard } from "./loop-guard.ts";
+import { freshName, NameHold, noteChosen, wasChosen } from "./names.ts";
+import { Seat } from "./seat.ts";
+
+export interface IdentityOptions extends Pick<HubChoice, "home" | "url"> {
+  host?: HostName;
+  /** The name that the user gave. */
+  agent?: string;
+  /** The folder that the host works in. */
+  project: string;
+}
+
+/** Which conversation a bridge serves, and the seat of its name. Changes take turns, so two calls never take two seats. */
+export class Identity {
+  #session: string | undefined;
+  #conversation: Conversation | undefined;
+  #seat: { name: string; seat: Seat } | undefined;
+  #turn: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    private readonly options: IdentityOptions,
+    private readonly hostPid: number,
+    private readonly access: HubAccess,
+    private readonly guard: LoopGuard,
+  ) {}
+
+  get session(): string | undefined {
+    return this.#session;
+  }
+
+  /** The seat as it is, held or not. */
+  get seat(): Seat | undefined {
+    return this.#seat?.seat;
+  }
+
+  /** A name that was taken before the host said which conversation this is goes with it, unless that has its own. */
+  enter(session: string, { isStart = false } = {}): void {
+    if (session === this.#session && !isStart) return;
+    const unplaced = this.#session === undefined ? this.#conversation : undefined;
+    this.#session = session;
+    this.#conversation = this.options.agent ? undefined : (readConversation(this.options.home, session) ?? unplaced);
+    this.#remember(this.#current());
+  }
+
+  #current(): Conversation {
+    const { home, agent, project } = this.options;
+    this.#conversation ??= agent ? { name: agent, fixed: true } : { name: freshName(home, project) };
+    return this.#conversation;
+  }
+
+  #remember(conversation: Conversation): void {
+    this.#conversation = conversation;
+    if (this.#session !== undefined) writeConversation(this.options.home, this.#session, conversation);
+  }
+
+  /** From here on the model may have read what peers wrote, so nothing that it says changes who it is. */
+  fix(): void {
+    if (!this.#current().fixed) this.#remember({ ...this.#current(), fixed: true });
+  }
+
+  #inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
+    const result = this.#turn.then(work);
+    this.#turn = result.catch(() => {});
+    return result;
+  }
+
+  #seatFor(agent: string): Seat {
+    const { home, url = "", host } = this.options;
+    const hold = new NameHold(home, { name: agent, hub: url }, this.hostPid, host !== undefined);
+    return new Seat(agent, hold, host, this.access, this.guard);
+  }
+
+  async #ownSeat(): Promise<Seat> {
+    const { name } = this.#current();
+    if (this.#seat?.name !== name) {
+      const agent = await this.access.allowedName(agentName(name));
+      await this.#seat?.seat.leave();
+      this.#seat = { name, seat: this.#seatFor(agent) };
+    }
+    return this.#seat.seat;
+  }
+
+  /** The seat of the current conversation, once this process holds it. `afresh` asks the hub even if it did before. */
+  held({ afresh = false, retryMs }: { afresh?: boolean; retryMs?: number } = {}): Promise<Seat> {
+    return this.#inTurn(async () => {
+      const seat = await this.#ownSeat();
+      if (afresh || !seat.held) await seat.claim(retryMs);
+      return seat;
+    });
+  }
+
+  /** Takes the name that a model asks for in its first call: a new one, or one that was asked for here before. */
+  rename(asked: string): Promise<void> {
+    return this.#inTurn(async () => {
+      const { home } = this.options;
+      const old = await this.#ownSeat();
+      const name = agentName(asked);
+      const agent = await this.access.allowedName(name);
+      if (agent === old.agent || name.startsWith(`${old.agent}/`)) return;
+      const refuse = (why: string): BusError =>
+        new BusError(
+          "forbidden",
+          `${why}, so you stay ${quote(old.agent)}: your user can start you with AGENT_BUS_AGENT=${name}`,
+        );
+      if (this.#current().fixed) throw refuse("this conversation's name is settled");
+      if (!old.held) await old.claim();
+      if ((await old.bus.call("peek", {})).unread > 0) throw refuse("mail has come for your present name");
+      const isKnown = (await old.bus.roster()).roster.some(({ agent_id }) => agent_id === agent);
+      if (isKnown && !wasChosen(home, agent)) throw refuse(`${quote(agent)} is another agent's name`);
+      const seat = this.#seatFor(agent);
+      await seat.claim().catch(async (error) => {
+        await seat.leave();
+        throw error;
+      });
+      noteChosen(home, agent);
+      this.#seat = { name, seat };
+      this.#remember({ name });
+      await old.leave();
+    });
+  }
+}
