@@ -2,7 +2,6 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { errorMessage } from "@agentbus/protocol";
 import { toNodeHandler } from "@modelcontextprotocol/node";
 import {
-  type AuthInfo,
   classifyInboundRequest,
   createMcpHandler,
   isJsonContentType,
@@ -33,9 +32,15 @@ const CURRENT_REVISION = "2026-07-28";
 const PLAIN_PARAMS = new Set(["name", "arguments", "_meta"]);
 const CURRENT_RESULT = { resultType: "complete", _meta: { [SERVER_INFO_META_KEY]: SERVER_INFO } };
 
-const answerWithSdk = toNodeHandler(
-  createMcpHandler(({ authInfo }) => createServer(authInfo?.extra?.callTool as CallTool), { responseMode: "sse" }),
-);
+const sdk = createMcpHandler(({ authInfo }) => createServer(authInfo?.extra?.callTool as CallTool), {
+  responseMode: "sse",
+});
+
+function answerWithSdk({ request, response, callTool }: HttpExchange, parsedBody: unknown): Promise<void> {
+  const authInfo = { token: "", clientId: "", scopes: [], extra: { callTool } };
+  // The adapter would serialise the body again, which a raw payload does not allow, so it gets an empty one.
+  return toNodeHandler({ fetch: (web) => sdk.fetch(web, { authInfo, parsedBody }) })(request, response, {});
+}
 
 /**
  * What a result must add for the revision of a faultless tool call. The SDK builds a server for each request, which takes
@@ -67,7 +72,8 @@ function sendJson(response: ServerResponse, status: number, message: object): vo
 }
 
 /** MCP over streamable HTTP, in the current revision and the older ones. It keeps nothing between requests. */
-export async function answerOverHttp({ request, response, body, callTool, gone }: HttpExchange): Promise<void> {
+export async function answerOverHttp(exchange: HttpExchange): Promise<void> {
+  const { request, response, body, callTool, gone } = exchange;
   let message: unknown;
   try {
     if (request.method === "POST") message = parseMessage(body);
@@ -75,10 +81,7 @@ export async function answerOverHttp({ request, response, body, callTool, gone }
     return sendJson(response, 400, { id: null, error: { code: PARSE_ERROR, message: errorMessage(error) } });
   }
   const additions = plainToolCall(request, message);
-  if (!additions) {
-    const auth: AuthInfo = { token: "", clientId: "", scopes: [], extra: { callTool } };
-    return answerWithSdk(Object.assign(request, { auth }), response, message);
-  }
+  if (!additions) return answerWithSdk(exchange, message);
   const { id, params } = message as ToolRequest;
   const mayWait = params.name === "graph_bus" || params.arguments?.wait_ms !== undefined;
   const signal = mayWait ? gone() : undefined;
