@@ -1,4 +1,4 @@
-import { type Message, type Output, SECOND } from "@agentbus/protocol";
+import { type Message, SECOND } from "@agentbus/protocol";
 import type { AgentBus } from "./agent-bus.ts";
 
 export interface MessagesOptions {
@@ -24,18 +24,12 @@ export async function* messages(
   { signal, limit, onMissed = warnOfMissed }: MessagesOptions = {},
 ): AsyncGenerator<Message> {
   const isStopped = (): boolean => bus.closed || signal?.aborted === true;
+  const patiently = { signal, retryMs: Number.POSITIVE_INFINITY };
   /** What the loop body has finished with and the hub may not know of. */
   let finished: { cursor: string; through?: string } | undefined;
   try {
     while (!isStopped()) {
-      let batch: Output<"receive">;
-      try {
-        const input = { since: finished?.cursor, wait_ms: LONG_POLL_MS, limit };
-        batch = await bus.receive(input, { signal, retryMs: Number.POSITIVE_INFINITY });
-      } catch (error) {
-        if (isStopped()) return;
-        throw error;
-      }
+      const batch = await bus.receive({ since: finished?.cursor, wait_ms: LONG_POLL_MS, limit }, patiently);
       const { cursor, missed } = batch;
       finished = undefined;
       if (missed) onMissed(missed);
@@ -43,7 +37,7 @@ export async function* messages(
       for (const message of batch.messages) {
         if (isStopped()) return;
         if (finished && performance.now() - acknowledgedAt > LONGEST_UNACKNOWLEDGED_MS) {
-          await bus.call("ack", finished, { retryMs: Number.POSITIVE_INFINITY, signal });
+          await bus.call("ack", finished, patiently);
           acknowledgedAt = performance.now();
         }
         yield message;
@@ -51,6 +45,9 @@ export async function* messages(
       }
       finished = { cursor };
     }
+  } catch (error) {
+    // Only this function's own calls land here: an error in the loop body ends it as a `break` does.
+    if (!isStopped()) throw error;
   } finally {
     if (finished && !bus.closed) await bus.ack(finished);
   }
