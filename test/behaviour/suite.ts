@@ -1,6 +1,7 @@
 import { describe } from "vitest";
 import { deadLetterTests } from "./dead-letters.ts";
 import { directMailTests } from "./direct-mail.ts";
+import { lockTests } from "./locks.ts";
 import { modelTests } from "./model.ts";
 import { policyTests } from "./policy.ts";
 import { presenceTests } from "./presence.ts";
@@ -12,6 +13,7 @@ export function behaviourSuite(start: StartHub, { modelRuns = 3 } = {}) {
   describe("direct mail", () => directMailTests(start));
   describe("topics", () => topicTests(start));
   describe("presence", () => presenceTests(start));
+  describe("locks", () => lockTests(start));
   describe("dead letters", () => deadLetterTests(start));
   describe("policy", () => policyTests(start));
   describe("model", () => modelTests(start, modelRuns));

@@ -2,6 +2,7 @@ import { agentHandlers } from "./agents/handlers.ts";
 import type { Context } from "./context.ts";
 import { deadLetterHandlers } from "./dead-letters/handlers.ts";
 import { CoreDoors, type Doors, type Handlers } from "./door.ts";
+import { lockHandlers } from "./locks/handlers.ts";
 import { historyHandler } from "./mail/history.ts";
 import { lookUpHandlers } from "./mail/look-up.ts";
 import { peekHandler } from "./mail/peek.ts";
@@ -20,6 +21,7 @@ function coreHandlers(parts: Parts) {
     ...lookUpHandlers(parts),
     ...historyHandler(parts),
     ...topicHandlers(parts),
+    ...lockHandlers(parts),
     ...deadLetterHandlers(parts),
   };
 }

@@ -3,6 +3,7 @@ import type { Context } from "./context.ts";
 import { DeadLetters } from "./dead-letters/dead-letters.ts";
 import { Redrive } from "./dead-letters/redrive.ts";
 import { Leases } from "./leases.ts";
+import { Locks } from "./locks/locks.ts";
 import { Copies } from "./mail/copies.ts";
 import { Deliveries } from "./mail/deliveries.ts";
 import { Intake } from "./mail/intake.ts";
@@ -20,6 +21,7 @@ export interface Parts {
   readonly context: Context;
   readonly waiters: Waiters;
   readonly leases: Leases;
+  readonly locks: Locks;
   readonly roster: Roster;
   readonly subscriptions: Subscriptions;
   readonly feed: Feed;
@@ -39,6 +41,7 @@ export interface Parts {
 export async function loadParts(context: Context): Promise<Parts> {
   const waiters = new Waiters(context);
   const leases = new Leases(context);
+  const locks = new Locks(context, leases);
   const roster = new Roster(context, leases);
   const subscriptions = new Subscriptions(context);
   const feed = new Feed(context);
@@ -49,8 +52,10 @@ export async function loadParts(context: Context): Promise<Parts> {
   const volume = new Volume(context);
   const copies = new Copies(context);
   const journal = new Journal(context, mailboxes, copies);
-  const base = { context, waiters, leases, roster, subscriptions, feed, deadLetters, mailboxes, deliveries };
+  const base = { context, waiters, leases, locks, roster, subscriptions, feed, deadLetters, mailboxes, deliveries };
   const mail = { ...base, missed, volume, copies, journal };
-  await Promise.all([leases, roster, subscriptions, deadLetters, mailboxes, missed, volume].map((part) => part.load()));
+  await Promise.all(
+    [leases, locks, roster, subscriptions, deadLetters, mailboxes, missed, volume].map((part) => part.load()),
+  );
   return { ...mail, intake: new Intake(mail), redrive: new Redrive(mail), reaper: new Reaper(context) };
 }

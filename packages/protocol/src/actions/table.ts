@@ -1,4 +1,5 @@
 import { deadLetterActions } from "./dead-letters.ts";
+import { lockActions } from "./locks.ts";
 import { mailActions } from "./mail.ts";
 import { presenceActions } from "./presence.ts";
 import { tokenActions } from "./tokens.ts";
@@ -7,9 +8,10 @@ import { tokenActions } from "./tokens.ts";
 export const ACTION_GROUPS = {
   Agents: presenceActions,
   Messages: mailActions,
+  Locks: lockActions,
   "Dead letters": deadLetterActions,
   Tokens: tokenActions,
 };
 
 /** The one action table. REST, the stream, MCP, the SDK's types, OpenAPI and the reference all come from it. */
-export const ACTIONS = { ...presenceActions, ...mailActions, ...deadLetterActions, ...tokenActions };
+export const ACTIONS = { ...presenceActions, ...mailActions, ...lockActions, ...deadLetterActions, ...tokenActions };
