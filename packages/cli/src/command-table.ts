@@ -8,6 +8,8 @@ export const COMMANDS: CommandTable = {
   status: ["Describe the hub and what its backend guarantees", () => import("./commands/status.ts")],
   migrate: ["Move a stopped hub's messages to another backend", () => import("./commands/migrate.ts")],
 
+  connect: ["Put Claude Code, Codex, Gemini CLI or another MCP host on the bus", () => import("./commands/connect.ts")],
+  disconnect: ["Undo connect", () => import("./commands/disconnect.ts")],
   mcp: ["Serve the agent tools to an MCP host over stdio", () => import("./commands/mcp.ts")],
   hook: ["Answer an agent host's hook", () => import("./commands/hook.ts")],
 

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { DEFAULT_RESULT_BYTES, LEAST_RESULT_BYTES } from "@agentbus/client/tools";
-import { Bridge, DEFAULT_MAX_CHAIN, HOST_NAMES, type HostName } from "@agentbus/hosts";
+import { Bridge, DEFAULT_MAX_CHAIN, HOST_NAMES, type HostName, hostNamed } from "@agentbus/hosts";
 import { serveOverStdio } from "@agentbus/mcp";
 import { agentName } from "@agentbus/protocol";
 import { command } from "../frame/command.ts";
@@ -11,7 +11,7 @@ import { stopSignal } from "../frame/signals.ts";
 
 const hostName: FlagType<HostName> = {
   expected: `one of ${HOST_NAMES.join(", ")}`,
-  parse: (text) => HOST_NAMES.find((name) => name === text.toLowerCase()),
+  parse: hostNamed,
 };
 
 const resultBytes: FlagType<number> = {
