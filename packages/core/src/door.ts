@@ -12,10 +12,11 @@ import {
   suggestion,
 } from "@agentbus/protocol";
 import { ACTIONS, type Action, explainIssues, listenInput } from "@agentbus/protocol/actions";
-import type { z } from "zod";
+import { z } from "zod";
 import type { Roster } from "./agents/roster.ts";
 import { type Actor, actorOf, type Caller, type ClaimedIdentity, requireRole } from "./caller.ts";
 import type { CoreEvents } from "./events.ts";
+import { getOrAdd } from "./get-or-add.ts";
 import type { Feed } from "./topics/feed.ts";
 
 type Result<Name extends ActionName> = { [Key in keyof Output<Name>]: Serialisable<Output<Name>[Key]> };
@@ -48,8 +49,10 @@ function unknownAction(name: unknown): BusError {
   return new BusError("invalid_request", `${fault}: ${remedy}`);
 }
 
+const compiledSchemas = new Map<z.ZodType, z.ZodType>();
+
 function parseInput<Schema extends z.ZodType>(schema: Schema, input: object): z.output<Schema> {
-  const parsed = schema.safeParse(input);
+  const parsed = (getOrAdd(compiledSchemas, schema, () => z.compile(schema)) as Schema).safeParse(input);
   if (parsed.success) return parsed.data;
   // Models and many languages write null for a parameter that they mean to leave out.
   const given = Object.entries(input).filter(([, value]) => value !== null);

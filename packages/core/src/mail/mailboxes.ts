@@ -173,10 +173,15 @@ export class Mailboxes {
     why: Pick<Burial, "reason" | "detail">,
   ): Promise<boolean> {
     return this.#turns.take(mailbox.key, async () => {
+      let isFirst = true;
       for await (const entry of this.scan(mailbox)) {
-        if (entry.type !== "record" || !isIt(entry.body)) continue;
-        await this.#bury(mailbox, [{ ...why, mailbox, stamp: entry.stamp, message: entry.body }]);
-        return true;
+        if (entry.type === "record" && isIt(entry.body)) {
+          await this.#bury(mailbox, [{ ...why, mailbox, stamp: entry.stamp, message: entry.body }]);
+          // With nothing unread before it the head can move past it, so later scans need not step over it.
+          if (isFirst) await (await this.#searchAndAck(mailbox, entry.stamp)).stored;
+          return true;
+        }
+        isFirst = false;
       }
       return false;
     });

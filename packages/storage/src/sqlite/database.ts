@@ -12,6 +12,8 @@ import { BusLogUnavailable } from "../bus-log.ts";
 export const FORMAT_VERSION = 1;
 
 const VACUUM_PAGES = 1000;
+/** A small commit on a fast disk is synced in place, since the trip to the thread pool would take as long again. */
+const QUICK_COMMIT_MS = 0.5;
 
 /** One part of a batch. */
 export interface Write {
@@ -37,6 +39,15 @@ function newBatch(): Batch {
   return { writes: [], stored, settle };
 }
 
+/** Gives the error, if there is one. */
+function syncNow(file: number): unknown {
+  try {
+    return fdatasyncSync(file);
+  } catch (error) {
+    return error;
+  }
+}
+
 export class Database {
   readonly sql: Sqlite.Database;
   /** Why the last batch failed, until one succeeds. */
@@ -46,6 +57,7 @@ export class Database {
   #gathering: Batch | undefined;
   #syncing = false;
   #syncFailed = false;
+  #lastSyncMs = 0;
 
   /** Opens the file at `path`, or with none a database in memory. */
   constructor(readonly path?: string) {
@@ -103,6 +115,7 @@ export class Database {
     const batch = this.#gathering;
     if (!batch) return;
     this.#gathering = undefined;
+    const start = performance.now();
     try {
       this.repairFailedSync();
       this.#transact(batch.writes);
@@ -111,16 +124,19 @@ export class Database {
       return;
     }
     for (const write of batch.writes) write.committed?.();
-    const finish = (error?: Error | null): void => {
+    const syncStart = performance.now();
+    const finish = (error?: unknown): void => {
       this.#syncing = false;
       this.#syncFailed = Boolean(error);
+      this.#lastSyncMs = performance.now() - syncStart;
       for (const write of batch.writes) write.synced?.();
       this.#settle(batch, error);
       if (this.#gathering) setImmediate(this.#flush);
     };
     this.#syncing = true;
     if (this.#walFile === undefined) finish();
-    else fdatasync(this.#walFile, finish);
+    else if (syncStart - start + this.#lastSyncMs > QUICK_COMMIT_MS) fdatasync(this.#walFile, finish);
+    else finish(syncNow(this.#walFile));
   };
 
   #settle(batch: Batch, error: unknown): void {
