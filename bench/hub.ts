@@ -6,6 +6,7 @@ import { HubProcess } from "../test/support/hub-process.ts";
 export interface BenchHub {
   process: HubProcess;
   version: string;
+  owner: AgentBus;
   token(name: string): Promise<string>;
   /** An SDK client with a connection and an agent token of its own. */
   connect(name: string): Promise<AgentBus>;
@@ -24,6 +25,7 @@ export async function startBenchHub(backend?: BrokerName): Promise<BenchHub> {
   return {
     process: hub,
     version: `AgentBus ${VERSION} on ${backend ?? "embedded"}`,
+    owner,
     token,
     async connect(name) {
       const client = await connect({ url: hub.url, token: await token(name) });

@@ -1,9 +1,13 @@
 import type { Row } from "../row.ts";
+import { backlog } from "./backlog.ts";
 import { command } from "./command.ts";
 import { crowd } from "./crowd.ts";
+import { eachBroker } from "./each-broker.ts";
 import { fanOut } from "./fan-out.ts";
 import { firehose } from "./firehose.ts";
+import { idle } from "./idle.ts";
 import { ping } from "./ping.ts";
 import { rest } from "./rest.ts";
+import { sizes } from "./sizes.ts";
 
-export const ROWS: Row[] = [crowd, firehose, fanOut, ping, rest, command];
+export const ROWS: Row[] = [crowd, firehose, fanOut, ping, rest, command, ...eachBroker, idle, backlog, sizes];
