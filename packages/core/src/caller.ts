@@ -34,7 +34,16 @@ export function requireRole(caller: Caller, role: Role | "any", what: string): v
   );
 }
 
-export function actorOf(caller: Caller, { agent_id, sender, tenant = caller.tenant }: ClaimedIdentity): Actor {
+function subjectAsAgent({ sub }: Caller): string {
+  try {
+    return agentName(sub);
+  } catch {
+    throw new BusError("invalid_request", `the token's subject ${quote(sub)} is not an agent name: pass agent_id`);
+  }
+}
+
+/** An outside issuer's subject may be no agent's name. That will do for a call that is not made `asAgent`. */
+export function actorOf(caller: Caller, { agent_id, sender, tenant = caller.tenant }: ClaimedIdentity, asAgent = true): Actor {
   if (agent_id !== undefined && sender !== undefined && agent_id !== sender) {
     throw new BusError(
       "invalid_request",
@@ -47,7 +56,7 @@ export function actorOf(caller: Caller, { agent_id, sender, tenant = caller.tena
       `this token is for tenant ${quote(caller.tenant)}, not ${quote(tenant)}: leave tenant out`,
     );
   }
-  const agent = agent_id ?? sender ?? agentName(caller.sub);
+  const agent = agent_id ?? sender ?? (asAgent ? subjectAsAgent(caller) : caller.sub);
   if (agent === RESERVED_SENDER) {
     throw new BusError("forbidden", `the name ${quote(agent)} is the hub's own: act under another`);
   }

@@ -37,6 +37,7 @@ export interface Doors {
   listen(caller: Caller, input: object, signal: AbortSignal): Promise<AsyncIterable<FeedItem<RawJson>[]>>;
 }
 
+const LONGEST_LIST = 10_000;
 const TABLE = new Map<unknown, Action>(Object.entries(ACTIONS));
 
 export function actionNamed(name: unknown): Action | undefined {
@@ -49,9 +50,19 @@ function unknownAction(name: unknown): BusError {
   return new BusError("invalid_request", `${fault}: ${remedy}`);
 }
 
+/** zod describes every wrong item of a list before it counts them, and one request has room for millions. */
+function refuseHugeLists(input: object): void {
+  for (const key in input) {
+    const value = (input as Record<string, unknown>)[key];
+    if (!Array.isArray(value) || value.length <= LONGEST_LIST) continue;
+    throw new BusError("too_large", `${quote(key)} has ${value.length} items, more than any parameter takes: split it`);
+  }
+}
+
 const compiledSchemas = new Map<z.ZodType, z.ZodType>();
 
 function parseInput<Schema extends z.ZodType>(schema: Schema, input: object): z.output<Schema> {
+  refuseHugeLists(input);
   const parsed = (getOrAdd(compiledSchemas, schema, () => z.compile(schema)) as Schema).safeParse(input);
   if (parsed.success) return parsed.data;
   // Models and many languages write null for a parameter that they mean to leave out.
@@ -86,13 +97,13 @@ export class CoreDoors implements Doors {
       if (!action) throw unknownAction(name);
       requireRole(caller, action.role, `the action ${name}`);
       const parsed = parseInput(action.input, input);
-      const actor = actorOf(caller, parsed as ClaimedIdentity);
+      const actor = actorOf(caller, parsed as ClaimedIdentity, action.role === "agent");
       // A register that is refused must not keep the name's other instance alive, so it touches the roster itself.
       if (action.role === "agent" && name !== "register") endVisit = this.parts.roster.visit(actor, action.waits);
       const handler = this.handlers[name as ActionName] as Handler<ActionName>;
       return { ok: true, ...(await handler(parsed as never, actor, signal)) };
     } catch (error) {
-      return failureOf(error, this.parts.events, `the action ${name}`);
+      return failureOf(error, this.parts.events, `the action ${quote(name)}`);
     } finally {
       endVisit?.();
       if (--this.#underWay === 0) this.#onIdle?.();

@@ -67,11 +67,14 @@ export function openEngine(options: EngineOptions): Promise<Engine> {
     const tokens = new Tokens(context, key);
     await tokens.load();
     let owner = await ensureOwnerToken(home, tokens, verifier);
-    const renewOwnerToken = async (): Promise<void> => {
-      owner = await ensureOwnerToken(home, tokens, verifier);
+    const ownerToken = {
+      id: (): string | undefined => owner.credential.id,
+      async renew(): Promise<void> {
+        owner = await ensureOwnerToken(home, tokens, verifier);
+      },
     };
 
-    const core = await startCore(context, async () => ({ handlers: tokenHandlers(context, tokens, renewOwnerToken) }));
+    const core = await startCore(context, async () => ({ handlers: tokenHandlers(context, tokens, ownerToken) }));
     const draining = new Shutdown();
     draining.add(() => core.stop());
     shutdown.add(() => draining.run());

@@ -1,6 +1,6 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { HOME_FILES, isLoopback } from "@agentbus/protocol";
+import { HOME_FILES, isLoopback, type LocalAddress } from "@agentbus/protocol";
 import { type Engine, type EngineOptions, openEngine } from "./engine.ts";
 import { writeHomeFile } from "./home.ts";
 import { listen } from "./http/listener.ts";
@@ -25,6 +25,18 @@ function warnOfRisks({ config, context, logger }: Engine): void {
   }
 }
 
+/** A hub must start on a full disk, since its mail can still be read. */
+function publishAddress({ config, logger }: EngineOptions, address: LocalAddress): void {
+  try {
+    writeHomeFile(config.home, HOME_FILES.address, JSON.stringify(address));
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== "ENOSPC") throw error;
+    logger.warn(
+      `the disk is full, so programs on this machine cannot find the hub: give them AGENT_BUS_URL=${address.url} and AGENT_BUS_TOKEN, or free some space and restart it`,
+    );
+  }
+}
+
 export function startHub(options: EngineOptions): Promise<Hub> {
   const { config, logger } = options;
   return Shutdown.unlessStarted(async (shutdown) => {
@@ -32,7 +44,7 @@ export function startHub(options: EngineOptions): Promise<Hub> {
     shutdown.add(() => engine.close());
     const listener = await listen(engine);
     shutdown.add(() => listener.close(() => engine.drain()));
-    writeHomeFile(config.home, HOME_FILES.address, JSON.stringify(listener.address));
+    publishAddress(options, listener.address);
     shutdown.add(() => rmSync(join(config.home, HOME_FILES.address), { force: true }));
 
     const { url } = listener.address;

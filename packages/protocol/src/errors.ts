@@ -1,3 +1,5 @@
+import { stringify } from "./raw-json.ts";
+
 /** Every error code that a caller can see, with its HTTP status. */
 export const ERROR_STATUS = {
   invalid_request: 400,
@@ -55,7 +57,7 @@ const QUOTED_LENGTH = 80;
 
 /** A user's value as it appears in an error: escaped, and cut short. */
 export function quote(value: unknown): string {
-  const text = JSON.stringify(value) ?? String(value);
+  const text = typeof value === "object" || typeof value === "string" ? stringify(value) : String(value);
   return text.length > QUOTED_LENGTH ? `${text.slice(0, QUOTED_LENGTH)}…` : text;
 }
 

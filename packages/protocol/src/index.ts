@@ -20,7 +20,8 @@ export { type Clock, DAY, formatTime, HOUR, MINUTE, SECOND, systemClock } from "
 export { BusError, ERROR_STATUS, type ErrorBody, type ErrorCode, errorMessage, type Failure, quote } from "./errors.ts";
 export { HOME_FILES, isLoopback, type LocalAddress, type LocalProof, proofText } from "./home.ts";
 export { isTimeOrderedId, randomTag, timeOfId, timeOrderedId } from "./ids.ts";
-export { parseKeepingRaw, RawJson, type Serialisable, stringify } from "./json.ts";
+export { parseKeepingRaw } from "./json.ts";
+export { RawJson, type Serialisable, stringify } from "./raw-json.ts";
 export { DEFAULT_LIMITS, type Limits, MAX_NESTING, MAX_RECEIVE, MIN_NESTING } from "./limits.ts";
 export {
   agentAddress,
@@ -29,6 +30,7 @@ export {
   foldName,
   hubId,
   matchesGlob,
+  nameGlob,
   RESERVED_SENDER,
   splitAddress,
   tenantName,

@@ -18,7 +18,8 @@ export function foldName(text: string): string {
 /** Checks an agent's name and returns its canonical form. */
 export function agentName(text: string): string {
   if (PLAIN_NAME.test(text)) return text;
-  const name = foldName(text);
+  // Normalising can take time in the square of the length, and never shrinks a text this much.
+  const name = text.length > 4 * MAX_NAME_BYTES ? "" : foldName(text);
   if (NAME.test(name) && Buffer.byteLength(name) <= MAX_NAME_BYTES) return name;
   throw new BusError(
     "invalid_request",
@@ -52,6 +53,16 @@ export function splitAddress(address: string): { name: string; hub?: string } {
 export function agentAddress(text: string): string {
   const { name, hub } = splitAddress(text);
   return hub === undefined ? agentName(name) : `${agentName(name)}@${hubId(hub.toLowerCase())}`;
+}
+
+/** Checks a glob of names or addresses, and returns its canonical form. */
+export function nameGlob(text: string): string {
+  const glob = foldName(text.trim());
+  if (NAME.test(glob.replaceAll("*", "x").replace("@", "x"))) return glob;
+  throw new BusError(
+    "invalid_request",
+    `${quote(text)} fits no name: write one name, in which * stands for any run of characters`,
+  );
 }
 
 /** Whether `text` fits a glob in which `*` stands for any run of characters. Never backtracks. */

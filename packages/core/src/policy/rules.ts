@@ -1,4 +1,4 @@
-import { foldName, matchesGlob, parseDuration, quote, type Scope } from "@agentbus/protocol";
+import { matchesGlob, parseDuration, quote, type Scope } from "@agentbus/protocol";
 import { fields } from "@agentbus/protocol/actions";
 import { z } from "zod";
 
@@ -29,14 +29,12 @@ function parseRate(text: string): Rate {
   return { count: Number(count), ms, text };
 }
 
-const nameGlob = z.string().trim().min(1).transform(foldName);
-
 const rule = z
   .strictObject({
     action: fields.keyword([...GATES, "bus.*", "*"]),
-    agent: nameGlob.optional(),
-    to: nameGlob.optional(),
-    tenant: nameGlob.optional(),
+    agent: fields.glob.optional(),
+    to: fields.glob.optional(),
+    tenant: fields.glob.optional(),
     topic: fields.pattern.optional(),
     scope: fields.keyword(["private", "commons"]).optional(),
     effect: fields.keyword(["allow", "deny", "approve"]),
@@ -53,6 +51,10 @@ const rule = z
   .refine(({ to, topic }) => to === undefined || topic === undefined, {
     path: ["to"],
     error: "no message has both to and topic, so this rule never matches: write two rules",
+  })
+  .refine(({ to, action }) => to === undefined || action !== "bus.subscribe", {
+    path: ["to"],
+    error: "a subscription has no recipient, so this rule never matches: name the subscriber in agent",
   });
 
 /** The shape of a policy file. */

@@ -1,5 +1,5 @@
 import type { Context, Handlers } from "@agentbus/core";
-import { BusError, DAY, foldName, quote, RESERVED_SENDER } from "@agentbus/protocol";
+import { BusError, DAY, quote, RESERVED_SENDER } from "@agentbus/protocol";
 import { type Credential, defaultAgents } from "./credential.ts";
 import { OWNER } from "./owner.ts";
 import type { Tokens } from "./tokens.ts";
@@ -10,7 +10,7 @@ const LONGEST_TTL_MS = 3650 * DAY;
 export function tokenHandlers(
   { clock }: Context,
   tokens: Tokens,
-  renewOwnerToken: () => Promise<void>,
+  ownerToken: { id(): string | undefined; renew(): Promise<void> },
 ): Handlers<"whoami" | "create_token" | "list_tokens" | "revoke_token"> {
   return {
     whoami: (_, { caller: { sub, tenant, roles, agents } }) => ({
@@ -25,7 +25,7 @@ export function tokenHandlers(
         throw new BusError("invalid_request", `the name ${quote(name)} is the hub's own: choose another`);
       }
       if (ttl > LONGEST_TTL_MS) throw new BusError("invalid_request", '"ttl" is over ten years: choose at most 3650d');
-      const agents = globs?.map(foldName) ?? defaultAgents(name);
+      const agents = globs ?? defaultAgents(name);
       const { token, credential } = await tokens.issue({ sub: name, tenant, roles, agents }, clock.now() + ttl);
       return { token, info: tokens.describe(credential) };
     },
@@ -38,7 +38,7 @@ export function tokenHandlers(
       if ((id === undefined) === (name === undefined)) {
         throw new BusError("invalid_request", 'give either the token\'s "id" or its "name"');
       }
-      const isOwners = name === OWNER.sub && tenant === OWNER.tenant;
+      const isOwners = tenant === OWNER.tenant && (id === undefined ? name === OWNER.sub : id === ownerToken.id());
       if (isOwners && !caller.owner) throw new BusError("forbidden", "only the owner may revoke the owner's token");
       const matching = (await tokens.list(tenant)).filter(
         (credential) => credential.id === id || credential.sub === name,
@@ -54,7 +54,7 @@ export function tokenHandlers(
           issued.reduce((latest, time) => Math.max(latest, time), 0),
         );
       }
-      if (isOwners) await renewOwnerToken();
+      if (isOwners) await ownerToken.renew();
       return { count: isOwners ? 1 : matching.length };
     },
   };

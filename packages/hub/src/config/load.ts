@@ -42,11 +42,21 @@ const isTree = (value: unknown): value is Tree => typeof value === "object" && v
 
 /** Drops keys left empty, and makes the paths of files relative to the YAML file, not to wherever the hub starts. */
 function tidy(value: unknown, folder: string, key = "", parentKey = ""): unknown {
-  if (typeof value === "string") return key === "policy" || parentKey === "tls" ? resolve(folder, value) : value;
+  const isPath = key === "policy" || key.endsWith("_file") || parentKey === "tls";
+  if (typeof value === "string") return isPath ? resolve(folder, value) : value;
   if (Array.isArray(value)) return value.map((item) => tidy(item, folder));
   if (!isTree(value)) return value;
   const given = Object.entries(value).filter(([, member]) => member !== null);
   return Object.fromEntries(given.map(([name, member]) => [name, tidy(member, folder, name, key)]));
+}
+
+/** The settings as an error may quote them. */
+function withoutSecrets(value: unknown, key = ""): unknown {
+  if (key === "password") return "(hidden)";
+  if (typeof value === "string") return value.replace(/\/\/.*@/, "//(hidden)@");
+  if (Array.isArray(value)) return value.map((item) => withoutSecrets(item));
+  if (!isTree(value)) return value;
+  return Object.fromEntries(Object.entries(value).map(([name, member]) => [name, withoutSecrets(member, name)]));
 }
 
 function withValue(tree: unknown, [key = "", ...rest]: string[], value: string): unknown {
@@ -81,7 +91,7 @@ export function loadConfig({ env, flags: { home: homeFlag, config: fileFlag, ...
 
   const parsed = configSchema.safeParse(input);
   if (parsed.success) return { ...parsed.data, home, file, warnings: strayVariables(env) };
-  const { path, message } = explainIssues(configSchema, input, parsed.error, "key");
+  const { path, message } = explainIssues(configSchema, withoutSecrets(input), parsed.error, "key");
   const source =
     overrides.findLast(({ key }) => key === path.join("."))?.source ?? yaml?.locate(path) ?? "the settings";
   throw new ConfigError(`${source}: ${message}`);

@@ -16,10 +16,16 @@ import { storageSettings } from "@agentbus/storage";
 import { z } from "zod";
 
 /** A whole number, which the environment and a quoted YAML value give as text. */
-function wholeNumber(least: number, most: number, parse: (text: string) => number | undefined = () => undefined) {
-  const fromText = (text: string): unknown =>
-    /^\s*\d[\d_]*\s*$/.test(text) ? Number(text.replaceAll("_", "")) : (parse(text) ?? text);
-  return z.preprocess((value) => (typeof value === "string" ? fromText(value) : value), z.int().min(least).max(most));
+function wholeNumber(least: number, most: number, isSize = false) {
+  return z.preprocess((value, context) => {
+    if (typeof value !== "string") return value;
+    if (/^\s*\d[\d_]*\s*$/.test(value)) return Number(value.replaceAll("_", ""));
+    if (!isSize) return value;
+    const bytes = parseSize(value);
+    const message = `${quote(value)} is not a size: write a number and a unit, such as 512 KiB or 2 GB`;
+    if (bytes === undefined) context.issues.push({ code: "custom", message, input: value });
+    return bytes ?? value;
+  }, z.int().min(least).max(most));
 }
 
 const LEAST: Record<string, number> = { nesting: MIN_NESTING, disk_reserve_bytes: 0 };
@@ -43,7 +49,7 @@ function settingsLike<Defaults extends Record<string, number>>(
 
 const limits = settingsLike(DEFAULT_LIMITS, (key) => {
   const least = LEAST[key] ?? 1;
-  return wholeNumber(least, MOST[key] ?? Number.MAX_SAFE_INTEGER, key.includes("bytes") ? parseSize : undefined);
+  return wholeNumber(least, MOST[key] ?? Number.MAX_SAFE_INTEGER, key.includes("bytes"));
 });
 
 export const httpUrl = fields.checkedString((text) => {
@@ -61,7 +67,9 @@ const issuer = z.strictObject({
     }),
 });
 
-const hostName = z.string().trim().toLowerCase().min(1);
+const hostName = z.string().trim().toLowerCase().min(1).regex(/^[^/,\s]*$/, {
+  error: "write a host's name alone, such as bus.example.org",
+});
 
 export const configSchema = z.strictObject({
   hub_id: fields.checkedString((text) => hubId(text.trim().toLowerCase())).optional(),
@@ -74,7 +82,7 @@ export const configSchema = z.strictObject({
   issuers: z.array(issuer).default([]),
   log_level: fields.keyword(["debug", "info", "warn", "error", "silent"]).default("info"),
   limits,
-  retention: settingsLike(DEFAULT_RETENTION, () => fields.duration),
+  retention: settingsLike(DEFAULT_RETENTION, () => z.preprocess(String, fields.duration)),
   ...storageSettings.shape,
 });
 

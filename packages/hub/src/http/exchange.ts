@@ -5,6 +5,15 @@ export const JSON_HEADERS = { "content-type": "application/json; charset=utf-8" 
 
 const utf8 = new TextDecoder("utf-8", { fatal: true });
 
+/** A body or a frame as text, without a byte-order mark. */
+export function textOf(bytes: Uint8Array | undefined): string {
+  try {
+    return utf8.decode(bytes);
+  } catch {
+    throw new BusError("invalid_request", "the request is not UTF-8 text: send it as UTF-8, uncompressed");
+  }
+}
+
 /** The body as text, whatever its content type says. One past `maxBytes` is refused without being read. */
 export function readBody(request: IncomingMessage, maxBytes: number): Promise<string> {
   return new Promise((resolve, reject) => {
@@ -23,9 +32,9 @@ export function readBody(request: IncomingMessage, maxBytes: number): Promise<st
     request.on("error", () => reject(new BusError("invalid_request", "the request broke off before its end")));
     request.on("end", () => {
       try {
-        resolve(utf8.decode(chunks.length === 1 ? chunks[0] : Buffer.concat(chunks)));
-      } catch {
-        reject(new BusError("invalid_request", "the body is not UTF-8 text: send it as UTF-8, uncompressed"));
+        resolve(textOf(chunks.length === 1 ? chunks[0] : Buffer.concat(chunks)));
+      } catch (error) {
+        reject(error);
       }
     });
   });

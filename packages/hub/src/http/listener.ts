@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { createServer, type RequestListener, type Server } from "node:http";
+import { createServer, type IncomingMessage, type RequestListener, type Server } from "node:http";
 import { createServer as createTlsServer } from "node:https";
 import { type AddressInfo, isIPv6, type Socket } from "node:net";
 import { setImmediate as nextTurn } from "node:timers/promises";
@@ -12,6 +12,7 @@ import { createApp } from "./app.ts";
 import { sendReply } from "./exchange.ts";
 import { siteGuard } from "./guards.ts";
 import { answerMcp } from "./mcp.ts";
+import { HubRequest } from "./request.ts";
 import { answerRest } from "./rest.ts";
 import { streamUpgrades } from "./upgrades.ts";
 
@@ -28,7 +29,7 @@ export interface Listener {
 }
 
 function serverFor({ config: { tls } }: Engine, onRequest: RequestListener): { server: Server; certificate?: string } {
-  const options = { keepAliveTimeout: KEEP_ALIVE_MS };
+  const options = { keepAliveTimeout: KEEP_ALIVE_MS, IncomingMessage: HubRequest as typeof IncomingMessage };
   if (!tls) return { server: createServer(options, onRequest) };
   try {
     const files = readTlsFiles(tls);

@@ -1,8 +1,9 @@
 import { actionNamed, type Caller, failureOf } from "@agentbus/core";
-import { BusError, MIB, parseKeepingRaw, type Reply, stringify } from "@agentbus/protocol";
+import { BusError, MIB, parseKeepingRaw, quote, type Reply, stringify } from "@agentbus/protocol";
 import type { WebSocket } from "ws";
 import type { Engine } from "../engine.ts";
 import { type WireCall, wireBatch } from "./calls.ts";
+import { textOf } from "./exchange.ts";
 
 // A connection is not read while it has this much under way, so a flood waits in its sender's memory, not the hub's.
 const BUSY_CALLS = 4096;
@@ -11,6 +12,14 @@ const BUSY_BYTES = 16 * MIB;
 const UNSENT_BYTES = 64 * MIB;
 const LARGE_REPLY = 64 * 1024;
 const OPEN_WAITS = 20_000;
+const CALL_CHARACTERS = 128;
+
+/** An id is held for as long as its call waits, and repeated in every reply to it. */
+function checkCallId(call: unknown): void {
+  if (typeof call === "string" ? call.length <= CALL_CHARACTERS : typeof (call ?? 0) === "number") return;
+  const remedy = `give a number, or a string of up to ${CALL_CHARACTERS} characters`;
+  throw new BusError("invalid_request", `"call" is ${quote(call)}: ${remedy}`);
+}
 
 /**
  * One WebSocket. A frame is an array of actions, which start in order and run side by side; each reply carries its
@@ -30,17 +39,19 @@ export class StreamConnection {
     private readonly caller: Caller,
     private readonly socket: WebSocket,
   ) {
-    socket.on("message", (data) => this.#receive(data.toString()));
+    socket.on("message", (data) => this.#receive(data as Buffer));
     socket.on("error", () => socket.terminate());
     socket.on("close", () => {
       for (const wait of this.#waits.values()) wait.abort();
     });
   }
 
-  #receive(text: string): void {
+  #receive(bytes: Buffer): void {
     try {
+      const text = textOf(bytes);
       const frame = parseKeepingRaw(text);
       const calls = wireBatch(Array.isArray(frame) ? frame : [frame], this.engine.config.limits);
+      for (const { call } of calls) checkCallId(call);
       const bytesEach = Math.ceil(text.length / calls.length);
       for (const call of calls) this.#start(call, bytesEach);
     } catch (error) {

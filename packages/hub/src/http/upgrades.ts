@@ -27,6 +27,8 @@ export function streamUpgrades(engine: Engine, guard: (request: IncomingMessage)
   const server = new WebSocketServer({
     noServer: true,
     maxPayload: request_bytes,
+    // The connection checks that itself, and answers with an error where ws would hang up.
+    skipUTF8Validation: true,
     handleProtocols: (offered) => offered.has(STREAM_PROTOCOL) && STREAM_PROTOCOL,
   });
   server.on("headers", (headers) => headers.push(`${FRAME_LIMITS_HEADER}: ${request_bytes},${batch}`));

@@ -40,7 +40,7 @@ function complaint(issue: z.core.$ZodIssue, value: unknown): string {
     case "invalid_type":
       return `is ${quote(value)}: it must be ${TYPE_NAMES[issue.expected] ?? `a ${issue.expected}`}`;
     case "invalid_value":
-      return `is ${quote(value)}: ${suggestion(String(value), issue.values.map(String))}`;
+      return `is ${quote(value)}: ${suggestion(typeof value === "string" ? value : "", issue.values.map(String))}`;
     case "too_big":
       return `is ${quote(value)}: the most allowed is ${issue.maximum}${unit}`;
     case "too_small":

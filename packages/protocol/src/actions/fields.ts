@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { errorMessage, quote } from "../errors.ts";
 import { isTimeOrderedId } from "../ids.ts";
-import { RawJson } from "../json.ts";
-import { agentAddress, agentName, tenantName } from "../names.ts";
+import { RawJson } from "../raw-json.ts";
+import { agentAddress, agentName, nameGlob, tenantName } from "../names.ts";
 import { topicName, topicPattern } from "../topics.ts";
 import { parseDuration } from "../units.ts";
 
@@ -44,6 +44,7 @@ export const count = z.int().min(0);
 export const pageSize = z.int().min(1);
 export const time = z.string().describe("RFC 3339");
 export const label = z.string().min(1).max(128);
+export const glob = label.pipe(checkedString(nameGlob));
 export const searchText = z.string().min(1).max(1024).describe("Only those that contain this text, in any case.");
 export const waitMs = count.describe("How long to wait, in milliseconds. Default 0; at most 60,000.");
 

@@ -1,8 +1,11 @@
 import { z } from "zod";
+import { foldName } from "../names.ts";
 import { ROLES } from "../roles.ts";
 import { action } from "./define.ts";
-import { count, duration, label, name, time } from "./fields.ts";
+import { count, duration, glob, label, name, time } from "./fields.ts";
 
+/** An outside issuer's subject need not be an agent's name. */
+const subject = z.string().min(1).max(255).transform(foldName);
 const roles = z.array(z.enum(ROLES));
 
 export const tokenInfo = z.object({
@@ -29,7 +32,7 @@ export const tokenActions = {
     input: {
       name: name.describe("Its subject: the agent that it acts as by default."),
       roles: roles.min(1).optional().describe("Default agent."),
-      agents: z.array(label).min(1).max(64).optional().describe("Globs of names it may act as. Default NAME, NAME/*."),
+      agents: z.array(glob).min(1).max(64).optional().describe("Globs of names it may act as. Default NAME, NAME/*."),
       ttl: duration.optional().describe("How long it lasts. Default 30d."),
     },
     output: { token: z.string(), info: tokenInfo },
@@ -45,7 +48,7 @@ export const tokenActions = {
     help: "Revoke a token at once, on open connections too.",
     input: {
       id: label.optional().describe("The token's id (its jti). Give this or name."),
-      name: name.optional().describe("Revoke every token issued so far to this subject, an outside issuer's too."),
+      name: subject.optional().describe("Revoke every token issued so far to this subject, an outside issuer's too."),
     },
     output: { count: count.describe("How many of the tokens that this hub made it matched.") },
   }),

@@ -1,4 +1,4 @@
-import { closeSync, fdatasync, fdatasyncSync, openSync } from "node:fs";
+import { closeSync, existsSync, fdatasync, fdatasyncSync, openSync, writeFileSync } from "node:fs";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { errorMessage, KIB, MIB } from "@agentbus/protocol";
 import Sqlite from "better-sqlite3";
@@ -14,6 +14,7 @@ export const FORMAT_VERSION = 1;
 const VACUUM_PAGES = 1000;
 /** A small commit on a fast disk is synced in place, since the trip to the thread pool would take as long again. */
 const QUICK_COMMIT_MS = 0.5;
+const PROBE_MS = 1000;
 
 /** One part of a batch. */
 export interface Write {
@@ -58,9 +59,12 @@ export class Database {
   #syncing = false;
   #syncFailed = false;
   #lastSyncMs = 0;
+  #probeTimer: NodeJS.Timeout | undefined;
 
   /** Opens the file at `path`, or with none a database in memory. */
   constructor(readonly path?: string) {
+    // SQLite would let everyone read a new file. It gives the write-ahead log the mode of this one.
+    if (path !== undefined && !existsSync(path)) writeFileSync(path, "", { flag: "a", mode: 0o600 });
     this.sql = new Sqlite(path ?? ":memory:", { timeout: 0 });
     try {
       this.#prepare();
@@ -143,7 +147,15 @@ export class Database {
     const failure = error ? this.#unavailable(error) : undefined;
     this.outage = failure?.message;
     batch.settle(failure);
+    if (failure) this.#probeTimer ??= setTimeout(this.#probe, PROBE_MS).unref();
   }
+
+  /** A hub that is not ready gets no calls, so it must find out by itself that the disk works again. */
+  readonly #probe = (): void => {
+    this.#probeTimer = undefined;
+    if (this.outage === undefined || !this.sql.open) return;
+    this.write({ run: () => this.sql.pragma(`user_version = ${FORMAT_VERSION}`) }).catch(() => {});
+  };
 
   #unavailable(error: unknown): BusLogUnavailable {
     if (error instanceof BusLogUnavailable) return error;
