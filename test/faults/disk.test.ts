@@ -51,7 +51,9 @@ describeWithTracer("under a system-call tracer", () => {
     expect(lines.filter(onSocket)).toHaveLength(2);
     expect(before.join("\n")).toMatch(/pwrite64\(\d+<[^>]*hub\.db-wal>.*precious/);
     // strace splits a call over two lines when another thread makes one meanwhile.
-    expect(before.slice(lastWrite).join("\n")).toMatch(/sync\(\d+<[^>]*hub\.db-wal>(\)| <unfinished[^]*sync resumed>\)) += 0/);
+    expect(before.slice(lastWrite).join("\n")).toMatch(
+      /sync\(\d+<[^>]*hub\.db-wal>(\)| <unfinished.*sync resumed>\)) += 0/s,
+    );
   });
 
   test.each([
@@ -93,7 +95,9 @@ describeWithMounts("on a small disk", () => {
     await sendAll(alice, { to: "bob" }, range(3));
     disk.fill(2 * MIB);
 
-    await expect(alice.send({ to: "bob", payload: "refused" })).rejects.toMatchObject(refusal("unavailable", "reserve"));
+    await expect(alice.send({ to: "bob", payload: "refused" })).rejects.toMatchObject(
+      refusal("unavailable", "reserve"),
+    );
     expect(await hub.readiness()).toBe(503);
     await bob.ack({ cursor: (await bob.receive({ limit: 2 })).cursor });
     await hub.restart();
@@ -102,19 +106,22 @@ describeWithMounts("on a small disk", () => {
     expect(await drain(bob)).toEqual([2, "accepted"]);
   });
 
-  test.each(["SIGKILL", "SIGTERM"] as const)("after %s a hub starts on a full disk, and serves its mail", async (signal) => {
-    const disk = await smallDisk(16);
-    const hub = await runHub({ ...disk.hub, config: NO_RESERVE });
-    await sendAll(hub.client(), { to: "bob" }, range(3));
-    await hub.kill(signal);
-    disk.fill();
-    await hub.restart();
+  test.each(["SIGKILL", "SIGTERM"] as const)(
+    "after %s a hub starts on a full disk, and serves its mail",
+    async (signal) => {
+      const disk = await smallDisk(16);
+      const hub = await runHub({ ...disk.hub, config: NO_RESERVE });
+      await sendAll(hub.client(), { to: "bob" }, range(3));
+      await hub.kill(signal);
+      disk.fill();
+      await hub.restart();
 
-    const [alice, bob] = [hub.client(), hub.client({ agent: "bob" })];
-    expect(payloads(await bob.receive())).toEqual(range(3));
-    await expect(alice.send({ to: "bob", payload: "x".repeat(100_000) })).rejects.toMatchObject(unavailable);
-    disk.free();
-    await alice.send({ to: "bob", payload: 3 });
-    expect(await drain(bob)).toEqual(range(4));
-  });
+      const [alice, bob] = [hub.client(), hub.client({ agent: "bob" })];
+      expect(payloads(await bob.receive())).toEqual(range(3));
+      await expect(alice.send({ to: "bob", payload: "x".repeat(100_000) })).rejects.toMatchObject(unavailable);
+      disk.free();
+      await alice.send({ to: "bob", payload: 3 });
+      expect(await drain(bob)).toEqual(range(4));
+    },
+  );
 });

@@ -39,7 +39,9 @@ const ptraceScope = () => spawnSync("sysctl", ["-n", "kernel.yama.ptrace_scope"]
 /** Attaches strace to every thread of a process. `stop` detaches it, and gives the lines that it wrote. */
 export async function trace(pid: number, args: string[]) {
   const file = join(tempFolder(), "trace");
-  const tracer = spawn(strace(), ["-f", "-o", file, ...args, "-p", String(pid)], { stdio: ["ignore", "ignore", "pipe"] });
+  const tracer = spawn(strace(), ["-f", "-o", file, ...args, "-p", String(pid)], {
+    stdio: ["ignore", "ignore", "pipe"],
+  });
   const closed = once(tracer, "close");
   onTestFinished(() => void tracer.kill("SIGKILL"));
   const [greeting] = await once(createInterface(tracer.stderr), "line");

@@ -19,9 +19,9 @@ const PATIENT = { retryMs: 30_000 };
 export function brokerFaultTests({ broker, writeGarbage }: BrokerUnderTest) {
   const proxy = () => broker().proxy as FaultProxy;
 
-  async function start() {
+  async function start(config?: object) {
     const hubId = `t${randomTag()}`;
-    return Object.assign(await runHub({ env: { ...broker().env, AGENT_BUS_HUB_ID: hubId } }), { hubId });
+    return Object.assign(await runHub({ config, env: { ...broker().env, AGENT_BUS_HUB_ID: hubId } }), { hubId });
   }
 
   /** Kills the hub once the broker has answered what `call` made it write, and before that answer arrives. */
@@ -60,6 +60,9 @@ export function brokerFaultTests({ broker, writeGarbage }: BrokerUnderTest) {
     expect((await owner.call("read_dlq", {})).dead_letters).toEqual([]);
 
     const message = { to: "bob", payload: "retried", idempotency_key: "k" };
+    // A hub's first append to a mailbox may have to ask the broker something first.
+    await owner.send({ to: "bob", payload: "first" });
+    await drain(bob);
     await crashDuring(hub, () => owner.send(message));
     const { msg_group } = await owner.send(message, PATIENT);
     expect(new Set((await bob.receive()).messages.map((copy) => copy.msg_group))).toEqual(new Set([msg_group]));
@@ -94,17 +97,14 @@ export function brokerFaultTests({ broker, writeGarbage }: BrokerUnderTest) {
     }
   });
 
-  test("2,000 agents get their mail, and the hub needs no more connections than for 20", { timeout: 180_000 }, async () => {
-    const owner = (await start()).client(PATIENT);
-    async function serve(count: number) {
-      const agents = range(count).map((index) => owner.as(`agent${index}`));
-      await Promise.all(agents.map(({ agent }) => owner.send({ to: agent, payload: agent })));
-      const mail = await Promise.all(agents.map(drain));
-      expect(mail.map((each) => [...new Set(each)])).toEqual(agents.map(({ agent }) => [agent]));
-      return proxy().connections;
-    }
-    const few = await serve(20);
-    expect(await serve(2000)).toBeLessThanOrEqual(few);
+  test("2,000 agents get their mail over a few connections to the broker", { timeout: 180_000 }, async () => {
+    // RabbitMQ takes over a minute to make as many quorum queues, which its slow test does.
+    const owner = (await start({ rabbitmq: { queue_type: "classic" } })).client(PATIENT);
+    const agents = range(2000).map((index) => owner.as(`agent${index}`));
+    await Promise.all(agents.map(({ agent }) => owner.send({ to: agent, payload: agent })));
+    const mail = await Promise.all(agents.map(drain));
+    expect(mail.map((each) => [...new Set(each)])).toEqual(agents.map(({ agent }) => [agent]));
+    expect(proxy().connections).toBeLessThanOrEqual(4);
   });
 }
 
@@ -112,7 +112,9 @@ export function brokerFaultTests({ broker, writeGarbage }: BrokerUnderTest) {
 export function brokerOutageTests({ broker }: BrokerUnderTest) {
   const env = () => ({ ...broker().env, AGENT_BUS_HUB_ID: `t${randomTag()}` });
 
-  test("while it is down calls fail, /readyz says so and no hub starts; then nothing accepted is lost", { timeout: 120_000 }, async () => {
+  test("while it is down calls fail, /readyz says so and no hub starts; then nothing accepted is lost", {
+    timeout: 120_000,
+  }, async () => {
     const hub = await runHub({ env: env() });
     const load = await startLoad({ sites: [hub], duplicates: "after-unknown" });
     await load.more("accepted", 300);

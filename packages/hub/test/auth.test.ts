@@ -51,7 +51,11 @@ test("a token lasts 30 days or its ttl, on an open connection too", async () => 
 test("revoking by id spares the subject's other tokens, by name spares later ones, and both outlast a restart", async () => {
   const hub = await startTestHub();
   const { token, info } = await hub.owner.call("create_token", { name: "alice" });
-  const [first, second, bob] = [hub.client({ token, retryMs: 10_000 }), await hub.agent("alice"), await hub.agent("bob")];
+  const [first, second, bob] = [
+    hub.client({ token, retryMs: 10_000 }),
+    await hub.agent("alice"),
+    await hub.agent("bob"),
+  ];
   await Promise.all([first, second, bob].map(reached));
   await hub.owner.call("revoke_token", { id: info.id });
   await hub.owner.call("revoke_token", { name: "Bob" });
@@ -106,14 +110,21 @@ test("a token acts as its subject and the names under it, or as its globs say", 
 
 test("a glob that no name could fit makes no token", async () => {
   const hub = await startTestHub();
-  await expect(hub.token("crew", { agents: ["a-*, b-*"] })).rejects.toMatchObject(refusal("invalid_request", /"a-\*, b-\*"/));
+  await expect(hub.token("crew", { agents: ["a-*, b-*"] })).rejects.toMatchObject(
+    refusal("invalid_request", /"a-\*, b-\*"/),
+  );
 });
 
 test("an operator's reach ends at its tenant, and it cannot become or depose the owner", async () => {
   const hub = await startTestHub();
-  const [red, local] = [await hub.agent("op", { tenant: "red", roles: ["operator"] }), await hub.agent("op", { roles: ["operator"] })];
+  const [red, local] = [
+    await hub.agent("op", { tenant: "red", roles: ["operator"] }),
+    await hub.agent("op", { roles: ["operator"] }),
+  ];
   const { token, info } = await hub.owner.call("create_token", { name: "alice" });
-  await expect(red.call("create_token", { name: "x", tenant: "default" })).rejects.toMatchObject(refusal("forbidden", "tenant"));
+  await expect(red.call("create_token", { name: "x", tenant: "default" })).rejects.toMatchObject(
+    refusal("forbidden", "tenant"),
+  );
   for (const which of [{ id: info.id }, { name: "alice" }, { name: "owner" }]) await red.call("revoke_token", which);
   expect((await red.call("list_tokens", {})).tokens).toMatchObject([{ name: "op", tenant: "red" }]);
 

@@ -61,14 +61,34 @@ const INVALID: [Body, RegExp][] = [
 /** For each stated limit: the most that is allowed, one more, and far more. */
 const LIMITS: [limit: RegExp, code: string, sizes: number[], body: (size: number) => string][] = [
   [/limit is 524288/, "too_large", [payload_bytes, payload_bytes + 1, 7 * MIB], (bytes) => toBob(textOf(bytes))],
-  [/limit is 16384/, "too_large", [meta_bytes, meta_bytes + 1, 7 * MIB], (bytes) => toBob("1", `"meta":{"a":${textOf(bytes - 6)}},`)],
+  [
+    /limit is 16384/,
+    "too_large",
+    [meta_bytes, meta_bytes + 1, 7 * MIB],
+    (bytes) => toBob("1", `"meta":{"a":${textOf(bytes - 6)}},`),
+  ],
   [/limit is 64/, "too_large", [nesting, nesting + 1, 3 * MIB], (depth) => toBob(nested(depth))],
   [/128 bytes/, "invalid_request", [128, 129, 7 * MIB], (bytes) => send(`"to":"${"a".repeat(bytes)}","payload":1`)],
   // Normalising these marks takes time in the square of their number.
-  [/128 bytes/, "invalid_request", [31, 33, MIB], (pairs) => send(`"to":"x${"\u0301\u0323".repeat(pairs)}","payload":1`)],
+  [
+    /128 bytes/,
+    "invalid_request",
+    [31, 33, MIB],
+    (pairs) => send(`"to":"x${"\u0301\u0323".repeat(pairs)}","payload":1`),
+  ],
   [/255 bytes/, "invalid_request", [255, 256, 7 * MIB], (bytes) => send(`"topic":"${"a".repeat(bytes)}","payload":1`)],
-  [/256 characters/, "invalid_request", [256, 257, 7 * MIB], (size) => toBob("1", `"idempotency_key":"${"k".repeat(size)}",`)],
-  [/64 items/, "invalid_request", [64, 65, 10_000], (size) => `{"action":"register","capabilities":[${many(size, () => '"c"')}]}`],
+  [
+    /256 characters/,
+    "invalid_request",
+    [256, 257, 7 * MIB],
+    (size) => toBob("1", `"idempotency_key":"${"k".repeat(size)}",`),
+  ],
+  [
+    /64 items/,
+    "invalid_request",
+    [64, 65, 10_000],
+    (size) => `{"action":"register","capabilities":[${many(size, () => '"c"')}]}`,
+  ],
 ];
 
 describe.each(Object.keys(SURFACES))("over %s", (surface) => {
@@ -90,17 +110,20 @@ describe.each(Object.keys(SURFACES))("over %s", (surface) => {
     expect(hub.logs.filter(({ level }) => level >= 50)).toEqual([]);
   });
 
-  test.each(LIMITS)("input is taken up to its limit, and refused beyond with a short error: %s", async (limit, code, [most = 0, ...over], body) => {
-    const { ask, unread } = await open();
-    expect(await ask(body(most))).toMatchObject({ ok: true });
-    const stored = await unread();
-    for (const size of over) {
-      const { error } = await ask(body(size));
-      expect(error).toMatchObject(refusal(code, limit));
-      expect(error?.message.length).toBeLessThan(300);
-    }
-    expect(await unread()).toBe(stored);
-  });
+  test.each(LIMITS)(
+    "input is taken up to its limit, and refused beyond with a short error: %s",
+    async (limit, code, [most = 0, ...over], body) => {
+      const { ask, unread } = await open();
+      expect(await ask(body(most))).toMatchObject({ ok: true });
+      const stored = await unread();
+      for (const size of over) {
+        const { error } = await ask(body(size));
+        expect(error).toMatchObject(refusal(code, limit));
+        expect(error?.message.length).toBeLessThan(300);
+      }
+      expect(await unread()).toBe(stored);
+    },
+  );
 
   test("millions of faults in one request get one error", async () => {
     const { ask } = await open();

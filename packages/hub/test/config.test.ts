@@ -17,7 +17,9 @@ const settingsOf = ({ home: _, file: __, ...settings }: ReturnType<typeof load>)
 test("a flag wins over the environment, which wins over the file", () => {
   const file = "port: 1\nhub_id: file\nlog_level: warn\nredis: {url: 'redis://127.0.0.1:1', tls: {}}";
   const env = { AGENT_BUS_PORT: "2", AGENT_BUS_HUB_ID: "env", AGENT_BUS_LOG_LEVEL: " " };
-  expect(load(file, { env: { ...env, AGENT_BUS_REDIS_URL: "redis://127.0.0.1:2" }, flags: { port: "3" } })).toMatchObject({
+  expect(
+    load(file, { env: { ...env, AGENT_BUS_REDIS_URL: "redis://127.0.0.1:2" }, flags: { port: "3" } }),
+  ).toMatchObject({
     port: 3,
     hub_id: "env",
     log_level: "warn",
@@ -30,7 +32,8 @@ test("the example file is the defaults, and so is an empty file or none", () => 
   const defaults = settingsOf(loadConfig({ env: { AGENT_BUS_HOME: tempFolder() } }));
   const example = fileURLToPath(new URL("../../../config/config.example.yaml", import.meta.url));
   expect(settingsOf(load("", { env: { AGENT_BUS_CONFIG: example } }))).toEqual(defaults);
-  for (const empty of ["", "# nothing\n", "---\n", "limits:\ntls:\n"]) expect(settingsOf(load(empty))).toEqual(defaults);
+  for (const empty of ["", "# nothing\n", "---\n", "limits:\ntls:\n"])
+    expect(settingsOf(load(empty))).toEqual(defaults);
 });
 
 test("a file as Windows and people write it reads like a clean one", () => {
@@ -41,7 +44,9 @@ test("a file as Windows and people write it reads like a clean one", () => {
 });
 
 test("the paths in a file are relative to that file", () => {
-  const { home, policy, tls, nats } = load("policy: p.yaml\ntls: {cert: c.pem, key: /k.pem}\nnats: {credentials_file: n.creds}");
+  const { home, policy, tls, nats } = load(
+    "policy: p.yaml\ntls: {cert: c.pem, key: /k.pem}\nnats: {credentials_file: n.creds}",
+  );
   expect([policy, tls?.cert, tls?.key]).toEqual([join(home, "p.yaml"), join(home, "c.pem"), "/k.pem"]);
   expect(nats.credentials_file).toBe(join(home, "n.creds"));
 });

@@ -21,7 +21,9 @@ test("the example file is the shipped policy", async () => {
 });
 
 test("a file as Windows and people write it reads like a clean one", async () => {
-  const { rules } = await startWith('\ufeffrules:\r\n\r\n- action: Bus.Send \r\n  agent: "Intern-*"\r\n  effect: DENY\r\n');
+  const { rules } = await startWith(
+    '\ufeffrules:\r\n\r\n- action: Bus.Send \r\n  agent: "Intern-*"\r\n  effect: DENY\r\n',
+  );
   expect(rules).toEqual([{ action: "bus.send", agent: "intern-*", effect: "deny" }]);
 });
 
@@ -45,7 +47,8 @@ test.each([
 
 test("a changed file reloads by itself, and a broken or deleted one leaves the last good policy", async () => {
   const { hub, file } = await startWith(ruleFile("action: bus.send, effect: allow"));
-  const isDenied = () => expect(hub.owner.send({ to: "bob", payload: 1 })).rejects.toMatchObject(refusal("policy_denied"));
+  const isDenied = () =>
+    expect(hub.owner.send({ to: "bob", payload: 1 })).rejects.toMatchObject(refusal("policy_denied"));
   const complains = (words: string) =>
     eventually(() => expect(hub.logs.at(-1)?.msg).toMatch(new RegExp(`kept the last good policy.*${words}`)));
   writeFileSync(`${file}.new`, ruleFile("action: bus.send, effect: deny"));

@@ -30,7 +30,16 @@ test("a batch runs in order, and a refusal in it stops no other action", async (
   const receive = { action: "receive", agent_id: "bob" };
   const subscribe = { action: "subscribe", agent_id: "bob", topic: "news" };
   const news = { action: "send", topic: "news", payload: 3 };
-  const { status, json } = await hub.post([receive, toBob(1), toBob(0, { to: "" }), toBob(2), 7, subscribe, news, receive]);
+  const { status, json } = await hub.post([
+    receive,
+    toBob(1),
+    toBob(0, { to: "" }),
+    toBob(2),
+    7,
+    subscribe,
+    news,
+    receive,
+  ]);
   expect(status).toBe(200);
   expect(json.map(({ ok }: { ok: boolean }) => ok)).toEqual([true, true, false, true, false, true, true, true]);
   expect([payloads(json[0]), payloads(json[7])]).toEqual([[], [1, 2, 3]]);

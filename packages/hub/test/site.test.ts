@@ -16,14 +16,22 @@ const UPGRADE = {
 async function serves(hub: TestHub, given: Record<string, string>) {
   const headers = { authorization: `Bearer ${hub.engine.owner.token}`, ...given };
   async function isServed(path: string, more: object = {}, body?: string) {
-    const outgoing = request(hub.url + path, { agent: false, method: body && "POST", headers: { ...headers, ...more } });
+    const outgoing = request(hub.url + path, {
+      agent: false,
+      method: body && "POST",
+      headers: { ...headers, ...more },
+    });
     outgoing.end(body);
     const [response] = await Promise.race([once(outgoing, "response"), once(outgoing, "upgrade")]);
     response.socket.destroy();
     expect([101, 200, 403]).toContain(response.statusCode);
     return response.statusCode !== 403;
   }
-  const all = [isServed("/graph/bus", {}, '{"action":"whoami"}'), isServed("/healthz"), isServed("/graph/bus/stream", UPGRADE)];
+  const all = [
+    isServed("/graph/bus", {}, '{"action":"whoami"}'),
+    isServed("/healthz"),
+    isServed("/graph/bus/stream", UPGRADE),
+  ];
   const verdicts = new Set(await Promise.all(all));
   expect(verdicts.size).toBe(1);
   return verdicts.has(true);
@@ -56,7 +64,9 @@ describe("with TLS", async () => {
     await hub.client({ ca, transport: "http" }).send({ to: "bob", payload: 1 });
     expect(await drain(hub.client({ ca, agent: "bob" }))).toEqual([1]);
     await expect(reached(hub.client())).rejects.toMatchObject(refusal("unavailable", "certificate"));
-    await expect(reached(hub.client({ url: hub.url.replace("https", "http") }))).rejects.toMatchObject(refusal("unavailable"));
+    await expect(reached(hub.client({ url: hub.url.replace("https", "http") }))).rejects.toMatchObject(
+      refusal("unavailable"),
+    );
   });
 
   test("a key that is missing, or not the certificate's, stops the start", async () => {

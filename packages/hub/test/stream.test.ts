@@ -64,7 +64,8 @@ test("a call's id is a number or a short string", async () => {
 
 test("a connection may hold 20,000 waits and no more", async () => {
   const { stream } = await open();
-  const waits = (frame: number) => range(1000).map((n) => ({ action: "peek", wait_ms: 60_000, call: frame * 1000 + n }));
+  const waits = (frame: number) =>
+    range(1000).map((n) => ({ action: "peek", wait_ms: 60_000, call: frame * 1000 + n }));
   for (const frame of range(20)) stream.send(waits(frame));
   const refused = await stream.ask({ action: "peek", call: "extra" });
   expect(refused).toMatchObject({ call: "extra", error: refusal("too_large", "20000 open waits") });

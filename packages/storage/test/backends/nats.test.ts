@@ -1,38 +1,24 @@
 import { randomBytes } from "node:crypto";
 import { randomTag } from "@agentbus/protocol";
-import { type JetStreamManager, jetstreamManager } from "@nats-io/jetstream";
-import { connect, headers, nanos } from "@nats-io/transport-node";
-import { afterAll, beforeAll, expect, test, vi } from "vitest";
+import { nanos } from "@nats-io/transport-node";
+import { expect, test, vi } from "vitest";
 import { describeWith } from "../../../../test/brokers/describe-with.ts";
-import { type Broker, startNats } from "../../../../test/brokers/index.ts";
 import { freePort } from "../../../../test/support/free-port.ts";
 import { direct, openFixture } from "../conformance/fixture.ts";
+import { useNats } from "./nats-subject.ts";
 import { on, ownBroker, streamSuite } from "./stream-suite.ts";
 
 const bob = direct("bob");
 
 describeWith("nats", "nats", () => {
-  let broker: Broker;
-  beforeAll(async () => {
-    broker = await startNats({ proxied: true });
-  });
-  afterAll(() => broker.stop());
-
-  async function cli<T>(work: (manager: JetStreamManager) => Promise<T>, { port } = broker) {
-    const nats = await connect({ servers: `127.0.0.1:${port}` });
-    return work(await jetstreamManager(nats)).finally(() => nats.close());
-  }
+  const { broker, cli, write } = useNats();
   const stream = (hubId: string) => `${hubId}_agent_bus`;
-  const subject = (accepted?: string[]) => on("nats", { url: broker.url }, accepted);
+  const subject = (accepted?: string[]) => on("nats", { url: broker().url }, accepted);
 
   streamSuite({
     name: "nats",
-    broker: () => broker,
-    write(hubId, text, mailbox = "") {
-      const header = headers();
-      header.set("Mailbox", mailbox);
-      return cli((manager) => manager.jetstream().publish(`${hubId}.agent_bus.default`, text, { headers: header }));
-    },
+    broker,
+    write,
     length: (hubId) => cli(async ({ streams }) => (await streams.info(stream(hubId))).state.messages),
     deleteFirst: (hubId) => cli(({ streams }) => streams.deleteMessage(stream(hubId), 1)),
     deleteStream: (hubId) => cli(({ streams }) => streams.delete(stream(hubId))),

@@ -1,24 +1,13 @@
-import { Redis } from "ioredis";
-import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { describeWith } from "../../../../test/brokers/describe-with.ts";
-import { type Broker, startRedis } from "../../../../test/brokers/index.ts";
 import { direct, openFixture } from "../conformance/fixture.ts";
+import { key, useRedis } from "./redis-subject.ts";
 import { on, ownBroker, streamSuite } from "./stream-suite.ts";
 
 const bob = direct("bob");
 
 describeWith("redis", "redis", () => {
-  let broker: Broker;
-  beforeAll(async () => {
-    broker = await startRedis({ proxied: true });
-  });
-  afterAll(() => broker.stop());
-
-  async function cli(command: string, ...values: (string | number)[]) {
-    const client = new Redis(broker.port, "127.0.0.1");
-    return client.call(command, ...values).finally(() => client.disconnect());
-  }
-  const key = (hubId: string) => `${hubId}:agent_bus:log`;
+  const { broker, cli, write } = useRedis();
   async function configure(name: string, value: string, usual: string) {
     await cli("CONFIG", "SET", name, value);
     onTestFinished(async () => void (await cli("CONFIG", "SET", name, usual)));
@@ -26,8 +15,8 @@ describeWith("redis", "redis", () => {
 
   streamSuite({
     name: "redis",
-    broker: () => broker,
-    write: (hubId, text, mailbox = "") => cli("XADD", key(hubId), "*", "mailbox", mailbox, "records", text),
+    broker,
+    write,
     length: async (hubId) => Number(await cli("XLEN", key(hubId))),
     deleteFirst: async (hubId) => cli("XTRIM", key(hubId), "MAXLEN", Number(await cli("XLEN", key(hubId))) - 1),
     deleteStream: (hubId) => cli("DEL", key(hubId)),
@@ -42,18 +31,19 @@ describeWith("redis", "redis", () => {
   });
 
   test("durability follows appendfsync", async () => {
-    const synced = async () => (await openFixture(on("redis", { url: broker.url }))).log.durability.survives_power_loss;
+    const synced = async () =>
+      (await openFixture(on("redis", { url: broker().url }))).log.durability.survives_power_loss;
     expect(await synced()).toBe(true);
     await configure("appendfsync", "everysec", "always");
     expect(await synced()).toBe(false);
   });
 
   test("a database that does not exist is refused", async () => {
-    await expect(openFixture(on("redis", { url: `${broker.url}/99` }))).rejects.toThrow(/DB index is out of range/);
+    await expect(openFixture(on("redis", { url: `${broker().url}/99` }))).rejects.toThrow(/DB index is out of range/);
   });
 
   test("a full Redis refuses appends, while starting, reading and trimming go on", async () => {
-    const fixture = await openFixture(on("redis", { url: broker.url }));
+    const fixture = await openFixture(on("redis", { url: broker().url }));
     await fixture.append([bob], 1);
     await configure("maxmemory", "1", "0");
     await fixture.reopen();
@@ -65,7 +55,7 @@ describeWith("redis", "redis", () => {
   });
 
   test("a position acknowledges after Redis has closed the idle connection", async () => {
-    const fixture = await openFixture(on("redis", { url: broker.url }));
+    const fixture = await openFixture(on("redis", { url: broker().url }));
     await fixture.append([bob], 1, 2);
     const [first] = await fixture.log.read(bob, { limit: 1, maxBytes: 1 });
     await configure("timeout", "1", "0");
