@@ -43,7 +43,11 @@ function subjectAsAgent({ sub }: Caller): string {
 }
 
 /** An outside issuer's subject may be no agent's name. That will do for a call that is not made `asAgent`. */
-export function actorOf(caller: Caller, { agent_id, sender, tenant = caller.tenant }: ClaimedIdentity, asAgent = true): Actor {
+export function actorOf(
+  caller: Caller,
+  { agent_id, sender, tenant = caller.tenant }: ClaimedIdentity,
+  asAgent = true,
+): Actor {
   if (agent_id !== undefined && sender !== undefined && agent_id !== sender) {
     throw new BusError(
       "invalid_request",

@@ -58,6 +58,7 @@ export async function startCore(context: Context, extend: (parts: Parts) => Prom
       waiters.stop();
       await Promise.all([idle, reaper.stop(), extension.stop?.()]);
       feed.stop();
+      await parts.doubts.stop();
       await roster.save().catch((error) => context.events.emit("fault", { during: "saving presence", error }));
     },
   };

@@ -6,6 +6,7 @@ import { Leases } from "./leases.ts";
 import { Locks } from "./locks/locks.ts";
 import { Copies } from "./mail/copies.ts";
 import { Deliveries } from "./mail/deliveries.ts";
+import { Doubts } from "./mail/doubts.ts";
 import { Intake } from "./mail/intake.ts";
 import { Journal } from "./mail/journal.ts";
 import { Mailboxes } from "./mail/mailboxes.ts";
@@ -32,6 +33,7 @@ export interface Parts {
   readonly volume: Volume;
   readonly copies: Copies;
   readonly journal: Journal;
+  readonly doubts: Doubts;
   readonly intake: Intake;
   readonly redrive: Redrive;
   readonly reaper: Reaper;
@@ -51,11 +53,12 @@ export async function loadParts(context: Context): Promise<Parts> {
   const missed = new Missed(context);
   const volume = new Volume(context);
   const copies = new Copies(context);
+  const doubts = new Doubts(context);
   const journal = new Journal(context, mailboxes, copies);
   const base = { context, waiters, leases, locks, roster, subscriptions, feed, deadLetters, mailboxes, deliveries };
-  const mail = { ...base, missed, volume, copies, journal };
+  const mail = { ...base, missed, volume, copies, journal, doubts };
   await Promise.all(
-    [leases, locks, roster, subscriptions, deadLetters, mailboxes, missed, volume].map((part) => part.load()),
+    [leases, locks, roster, subscriptions, deadLetters, mailboxes, missed, volume, doubts].map((part) => part.load()),
   );
   return { ...mail, intake: new Intake(mail), redrive: new Redrive(mail), reaper: new Reaper(context) };
 }

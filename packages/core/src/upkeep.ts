@@ -85,6 +85,7 @@ export function scheduleUpkeep(parts: Parts): void {
   reaper.add("dropping mailboxes", () => dropUnownedMailboxes(parts));
   reaper.add("forgetting expired locks", () => parts.locks.forgetExpired());
   reaper.add("forgetting rates", () => context.policy.forgetRefilledRates());
+  reaper.add("forgetting doubts", () => parts.doubts.forgetOld());
   reaper.add("trimming the journal", () => context.storage.log.trim(journal.start));
   reaper.add("sweeping state", () => context.storage.state.sweep());
 }

@@ -21,7 +21,6 @@ export { BusError, ERROR_STATUS, type ErrorBody, type ErrorCode, errorMessage, t
 export { HOME_FILES, isLoopback, type LocalAddress, type LocalProof, proofText } from "./home.ts";
 export { isTimeOrderedId, randomTag, timeOfId, timeOrderedId } from "./ids.ts";
 export { parseKeepingRaw } from "./json.ts";
-export { RawJson, type Serialisable, stringify } from "./raw-json.ts";
 export { DEFAULT_LIMITS, type Limits, MAX_NESTING, MAX_RECEIVE, MIN_NESTING } from "./limits.ts";
 export {
   agentAddress,
@@ -35,6 +34,7 @@ export {
   splitAddress,
   tenantName,
 } from "./names.ts";
+export { RawJson, type Serialisable, stringify } from "./raw-json.ts";
 export { hasRole, ROLES, type Role } from "./roles.ts";
 export { nearest, suggestion } from "./suggest.ts";
 export { patternCovers, patternsOverlap, topicName, topicPattern } from "./topics.ts";

@@ -24,6 +24,9 @@ export interface Storage {
    */
   commit(commit: Commit): Promise<void>;
 
+  /** Whether a commit is one transaction. If not, a failure or a crash can store its records without its state. */
+  readonly commitsAtomically: boolean;
+
   /** The room left on the hub's own disk. */
   freeBytes(): number;
 
@@ -93,6 +96,7 @@ export async function openStorage(options: StorageOptions): Promise<Storage> {
       log,
       state,
       commit: notingTenants(commit, await notedTenants(state)),
+      commitsAtomically: !isBroker(backend),
       freeBytes: () => {
         const { bavail, bsize } = statfsSync(options.home);
         return bavail * bsize;

@@ -1,4 +1,12 @@
-import { BusError, formatTime, quote, RESERVED_SENDER, splitAddress, timeOrderedId } from "@agentbus/protocol";
+import {
+  BusError,
+  formatTime,
+  quote,
+  RESERVED_SENDER,
+  splitAddress,
+  timeOfId,
+  timeOrderedId,
+} from "@agentbus/protocol";
 import { type Mailbox, mailbox, type StateWrite } from "@agentbus/storage";
 import type { Parts } from "../parts.ts";
 import type { Delivery } from "./deliveries.ts";
@@ -42,7 +50,10 @@ interface Admitted {
   readonly receipt: Receipt;
 }
 
-type IntakeParts = Pick<Parts, "context" | "deliveries" | "subscriptions" | "missed" | "volume" | "feed" | "journal">;
+type IntakeParts = Pick<
+  Parts,
+  "context" | "deliveries" | "subscriptions" | "missed" | "volume" | "feed" | "journal" | "doubts"
+>;
 
 export class Intake {
   readonly #routers: Router[] = [];
@@ -114,7 +125,7 @@ export class Intake {
   };
 
   #store(batch: Batch, markers: readonly (string | undefined)[]): void {
-    const { context, deliveries, feed, journal } = this.parts;
+    const { context, deliveries, feed, journal, doubts } = this.parts;
     const diskIsLow = context.storage.freeBytes() < context.limits.disk_reserve_bytes;
     const time = context.clock.now();
     const delivery = deliveries.begin();
@@ -131,6 +142,9 @@ export class Intake {
         pending.reject(error);
       }
     }
+    const checkpoint = admitted.length > 0 && doubts.checkpoint(time, batch.keys.size > 0);
+    if (checkpoint) delivery.write(checkpoint);
+    const hopeless = context.storage.log.outage !== undefined;
     delivery.commit().then(
       () => {
         for (const { pending, header, body, receipt } of admitted) {
@@ -140,16 +154,23 @@ export class Intake {
         }
         this.#finish(batch);
       },
-      (error) => this.#fail(batch, error),
+      (error) => {
+        const keyed = admitted.filter(({ pending }) => mayChangeId(pending.submission));
+        doubts.note(
+          keyed.map(({ header }) => header.msg_group),
+          hopeless,
+        );
+        this.#fail(batch, error);
+      },
     );
   }
 
-  #authorise({ tenant, header }: Submission, time: number): Header {
+  #authorise({ tenant, header, once }: Submission, time: number): Header {
     const { sender, to, topic, scope } = header;
     if (sender !== RESERVED_SENDER)
       this.parts.context.policy.check({ gate: "bus.send", tenant, agent: sender, to, topic, scope });
-    const { msg_group = timeOrderedId(time), created = formatTime(time), reply_to, thread, quiet } = header;
-    const { replayed, federated_from } = header;
+    const msg_group = header.msg_group ?? (once ? this.parts.doubts.idFor(once, time) : timeOrderedId(time));
+    const { created = formatTime(time), reply_to, thread, quiet, replayed, federated_from } = header;
     // Spelled out: a spread followed by more keys takes V8 twenty times as long.
     return { msg_group, sender, to, topic, scope, created, reply_to, thread, quiet, replayed, federated_from };
   }
@@ -181,6 +202,13 @@ export class Intake {
     delivery.add(record);
     if (volumeWrite) delivery.write(volumeWrite);
     if (once) delivery.write(markerWrite(once, receipt));
+    if (
+      !this.parts.context.storage.commitsAtomically &&
+      mayChangeId(submission) &&
+      timeOfId(header.msg_group) !== time
+    ) {
+      delivery.write(this.parts.journal.lateWrite(tenant, receipt));
+    }
     if (header.reply_to && header.to) delivery.write(this.parts.journal.replyWrite(tenant, header, time));
     for (const target of full) delivery.write(this.parts.missed.add(target, 1));
     for (const write of stateWrites) delivery.write(write);
@@ -211,6 +239,11 @@ export class Intake {
     }
     return targets;
   }
+}
+
+/** Whether it can be retried, and leaves its id to this hub. */
+function mayChangeId({ once, header }: Submission): boolean {
+  return once !== undefined && header.msg_group === undefined;
 }
 
 function lowDisk(reserve: number): BusError {

@@ -4,7 +4,7 @@ import type { Actor } from "../caller.ts";
 import type { Context } from "../context.ts";
 import type { Copies, Placement } from "./copies.ts";
 import type { Mailboxes } from "./mailboxes.ts";
-import { timeOfMarker } from "./once.ts";
+import { markerWrite, type Receipt, timeOfMarker } from "./once.ts";
 import { type Header, hasId, headerOf, isMessage } from "./stored-message.ts";
 import { maySee } from "./visibility.ts";
 
@@ -54,6 +54,12 @@ export class Journal {
   async timeOf(tenant: string, msgGroup: string): Promise<number> {
     const [arrival] = await this.context.storage.state.scan(arrivalKey(tenant, msgGroup, ""), { limit: 1 });
     return arrival ? timeOfMarker(arrival[1]) : timeOfId(msgGroup);
+  }
+
+  /** Lets `timeOf` find a retry that was given the id of its first try. */
+  lateWrite(tenant: string, receipt: Receipt): StateWrite {
+    const { hubId, retention } = this.context;
+    return markerWrite({ key: arrivalKey(tenant, receipt.msg_group, hubId), lastsMs: retention.unread }, receipt);
   }
 
   /** A message that the actor may see: from the journal, or if it is older, from the mailboxes where it is unread. */

@@ -67,9 +67,14 @@ const issuer = z.strictObject({
     }),
 });
 
-const hostName = z.string().trim().toLowerCase().min(1).regex(/^[^/,\s]*$/, {
-  error: "write a host's name alone, such as bus.example.org",
-});
+const hostName = z
+  .string()
+  .trim()
+  .toLowerCase()
+  .min(1)
+  .regex(/^[^/,\s]*$/, {
+    error: "write a host's name alone, such as bus.example.org",
+  });
 
 export const configSchema = z.strictObject({
   hub_id: fields.checkedString((text) => hubId(text.trim().toLowerCase())).optional(),

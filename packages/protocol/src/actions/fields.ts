@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { errorMessage, quote } from "../errors.ts";
 import { isTimeOrderedId } from "../ids.ts";
-import { RawJson } from "../raw-json.ts";
 import { agentAddress, agentName, nameGlob, tenantName } from "../names.ts";
+import { RawJson } from "../raw-json.ts";
 import { topicName, topicPattern } from "../topics.ts";
 import { parseDuration } from "../units.ts";
 
