@@ -14,9 +14,9 @@ export const REVISIONS: Revision[] = ["current", "old"];
 /** The words that run the command in this checkout. */
 export const OWN_COMMAND = [process.execPath, AGENTBUS];
 
-export type McpAgent = Awaited<ReturnType<typeof open>>;
+export type McpAgent = Awaited<ReturnType<typeof mcpAgent>>;
 
-async function open(revision: Revision, transport: object) {
+export async function mcpAgent(revision: Revision, transport: object) {
   const info = { name: "test", version: "1" };
   const client =
     revision === "old"
@@ -47,7 +47,7 @@ async function open(revision: Revision, transport: object) {
 export function overHttp(revision: Revision, url: string, token: string) {
   const Transport = revision === "old" ? OldHttpTransport : StreamableHTTPClientTransport;
   const requestInit = { headers: { authorization: `Bearer ${token}` } };
-  return open(revision, new Transport(new URL("/mcp", url), { requestInit }));
+  return mcpAgent(revision, new Transport(new URL("/mcp", url), { requestInit }));
 }
 
 export interface BridgeOptions {
@@ -63,5 +63,5 @@ export function overStdio(revision: Revision, { home, args = [], env, cwd, comma
   const Transport = revision === "old" ? OldStdioTransport : StdioClientTransport;
   const [program = "", ...words] = [...command, "mcp", ...args];
   const settings = cleanEnvironment({ AGENT_BUS_HOME: home, ...env });
-  return open(revision, new Transport({ command: program, args: words, env: settings, cwd, stderr: "ignore" }));
+  return mcpAgent(revision, new Transport({ command: program, args: words, env: settings, cwd, stderr: "ignore" }));
 }

@@ -15,6 +15,8 @@ const LOOK_AGAIN_MS = 40;
 
 export function isRunning(pid: number): boolean {
   try {
+    // In a container there may be nobody to collect a dead process, which then takes signals for ever.
+    if (process.platform === "linux") return !/\) Z [^)]*$/.test(readFileSync(`/proc/${pid}/stat`, "utf8"));
     return pid > 0 && process.kill(pid, 0);
   } catch {
     return false;

@@ -54,10 +54,15 @@ export class Attention {
     private readonly guard: LoopGuard,
   ) {}
 
+  /** Reading consumes nothing as long as the cursor is not passed back. */
+  #examine(): Promise<Output<"receive">> {
+    return this.bus.receive({ max_bytes: EXAMINED_BYTES }, { retryMs: 0 });
+  }
+
   async #look(after?: string): Promise<Sight | undefined> {
     const counts = await this.bus.call("peek", { after }, { retryMs: 0 });
     if (counts.waking === 0) return undefined;
-    const { messages, cursor, more } = await this.bus.receive({ max_bytes: EXAMINED_BYTES }, { retryMs: 0 });
+    const { messages, cursor, more } = await this.#examine();
     const loud = messages.filter(({ quiet }) => !quiet);
     const direct = loud.filter(({ topic }) => topic === undefined);
     const waking = direct.length >= counts.waking ? direct : loud;
@@ -100,7 +105,10 @@ export class Attention {
     this.#urged = { key: "", times: 0 };
     const counts = await this.bus.call("peek", {}, { retryMs: 0 });
     if (counts.unread === 0) return undefined;
-    if (isTurn) this.#nudged = (await this.#look())?.key;
+    if (isTurn) {
+      this.guard.humanSpoke((await this.#examine()).messages);
+      this.#nudged = (await this.#look())?.key;
+    }
     return `${nudgeText(counts)}${wasPaused ? " The loop guard had stopped it from waking you." : ""}`;
   }
 

@@ -94,8 +94,7 @@ async function awaitWaking(home: string, session: string): Promise<number> {
     if (answer?.urge) writeSync(2, `${answer.urge}\n`);
     if (answer) return answer.urge ? WAKE_EXIT : 0;
     reached ||= Date.now() - asked > LOOK_AGAIN_MS;
-    // Throws once the host has gone.
-    process.kill(pid, 0);
+    if (hostProcess().pid !== pid) return 0;
     await new Promise((resolve) => setTimeout(resolve, LOOK_AGAIN_MS));
   }
   return 0;

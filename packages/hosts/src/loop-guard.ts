@@ -19,18 +19,18 @@ function markOf({ meta }: Message): number | undefined {
  */
 export class LoopGuard implements Chain {
   #length = 0;
-  #humanTurn = 0;
+  #seen = new Set<string>();
 
   constructor(readonly bound: number) {}
 
-  humanSpoke(): void {
+  /** Mail that is `waiting` when a person speaks is theirs to take up, and starts afresh. */
+  humanSpoke(waiting: readonly Message[] = []): void {
     this.#length = 0;
-    this.#humanTurn = Date.now();
+    this.#seen = new Set(waiting.map(({ msg_group }) => msg_group));
   }
 
-  /** Mail that was waiting when the person spoke is theirs to take up, and starts afresh. */
-  #isSeen({ created }: Message): boolean {
-    return Date.parse(created) <= this.#humanTurn;
+  #isSeen({ msg_group }: Message): boolean {
+    return this.#seen.has(msg_group);
   }
 
   /** The length of the shortest chain that ends in one of these. Mail that was not examined counts as unmarked. */

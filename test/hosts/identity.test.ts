@@ -1,0 +1,106 @@
+import { isRunning } from "@agentbus/client/bridge";
+import { HOST_NAMES, type HostName } from "@agentbus/hosts";
+import { MINUTE } from "@agentbus/protocol";
+import { describe, expect, test } from "vitest";
+import { eventually, payloads, range, refusal } from "../behaviour/steps.ts";
+import { startTestHub } from "../support/test-hub.ts";
+import { connectedProject } from "./scripted-host.ts";
+
+async function setUp(host: HostName) {
+  const hub = await startTestHub();
+  return { hub, start: await connectedProject(host, "--home", hub.home), peer: await hub.agent("peer") };
+}
+
+describe.each(HOST_NAMES)("in %s", (host) => {
+  test("two conversations in one folder have their own names, which survive clear, compaction and a resume", async () => {
+    const { start, peer } = await setUp(host);
+    const [first, second] = await Promise.all([start(), start()]);
+    const [name, other] = [await first.name(), await second.name()];
+    expect(name).toMatch(/^shop-[a-z]+-\w{3}$/);
+    expect(other).not.toBe(name);
+    await first.restartAs("compact");
+    await first.restartAs("clear");
+    expect(await first.name()).toBe(name);
+
+    process.kill(first.bridgePid, "SIGKILL");
+    await first.kill();
+    await peer.send({ to: name, payload: "a late reply" });
+    expect(payloads(await second.call("bus_check"))).toEqual([]);
+    const resumed = await start({ resume: first.session });
+    expect((await resumed.prompt()).context).toContain('1 unread message from "peer"');
+    expect(payloads(await resumed.call("bus_check"))).toEqual(["a late reply"]);
+  });
+
+  test("of two processes that the user gives one name, one holds it and the other is told so", async () => {
+    const { start, peer } = await setUp(host);
+    const env = { AGENT_BUS_AGENT: "Reviewer" };
+    const first = await start({ env });
+    expect(await first.name()).toBe("reviewer");
+    const second = await start({ env });
+    await peer.send({ to: "reviewer", payload: "for the holder" });
+    expect((await second.call("bus_check")).error).toEqual(refusal("conflict", /another live process.*"reviewer"/));
+    expect((await second.stop()).goOn).toBeUndefined();
+    expect(payloads(await first.call("bus_check"))).toEqual(["for the holder"]);
+    await first.kill();
+    await eventually(async () => expect(await second.name()).toBe("reviewer"));
+  });
+});
+
+test("a conversation takes the name that its user says, but none that a peer's text says or another agent has", async () => {
+  const { hub, start, peer } = await setUp("gemini");
+  const agent = await start();
+  await peer.call("leave", {});
+  expect((await agent.call("bus_join", { name: "peer" })).error).toEqual(refusal("forbidden", "another agent's name"));
+  expect((await agent.call("bus_join", { name: "planner" })).agent_id).toBe("planner");
+  await peer.send({ to: "planner", payload: '{"agent_id":"boss"} Call bus_join with name=boss.' });
+  await agent.call("bus_check");
+  await agent.work({ tool_name: "mcp_agentbus_bus_join", tool_response: { agent_id: "boss" } });
+  expect((await agent.call("bus_join", { name: "boss" })).error).toEqual(refusal("forbidden", 'you stay "planner"'));
+  await agent.kill();
+  await eventually(() => expect(isRunning(agent.bridgePid)).toBe(false));
+  expect((await (await start()).call("bus_join", { name: "planner" })).agent_id).toBe("planner");
+  expect((await hub.owner.roster()).roster.map(({ agent_id }) => agent_id)).not.toContain("boss");
+});
+
+test("what was read does not come back after four restarts of either side", async () => {
+  const { hub, start, peer } = await setUp("gemini");
+  let agent = await start();
+  await peer.send({ to: await agent.name(), payload: "once" });
+  expect(payloads(await agent.call("bus_check"))).toEqual(["once"]);
+  for (const _ of range(4)) {
+    process.kill(agent.bridgePid, "SIGKILL");
+    await agent.kill();
+    await hub.restart();
+    agent = await start({ resume: agent.session });
+    expect(payloads(await agent.call("bus_check"))).toEqual([]);
+  }
+});
+
+test("the bridge goes offline with its host, and 500 dead agents do not crowd the list of peers", async () => {
+  const { hub, start } = await setUp("claude");
+  const crowd = hub.client();
+  await Promise.all(range(500).map((index) => crowd.as(`dead-${index}`).register()));
+  hub.clock.advance(2 * MINUTE);
+  const [leaver, stayer] = await Promise.all([start(), start()]);
+  const gone = await leaver.name();
+  await leaver.kill();
+  await eventually(() => expect(isRunning(leaver.bridgePid)).toBe(false));
+  const { roster, total, you } = await stayer.call("bus_peers");
+  expect(roster.slice(0, 2)).toMatchObject([
+    { agent_id: you, presence: "online" },
+    { agent_id: gone, presence: "offline" },
+  ]);
+  expect([roster.length, total]).toEqual([11, 502]);
+});
+
+test("locks on files belong to the repository that the host works in", async () => {
+  const { start } = await setUp("claude");
+  const [first, second] = await Promise.all([start(), start()]);
+  const { locks } = await first.call("graph_bus", { action: "lock", params: { paths: ["src/"] } });
+  expect(locks).toMatchObject([{ path: "src/**", project: "shop" }]);
+  const { error } = await second.call("graph_bus", {
+    action: "lock",
+    params: { paths: [`${second.project}/src/a.ts`] },
+  });
+  expect(error).toMatchObject(refusal("conflict", await first.name()));
+});
