@@ -23,4 +23,5 @@ export const COMMANDS: CommandTable = {
   dlq: ["List, show, redrive and discard dead letters", () => import("./commands/dlq.ts")],
   call: ["Run any action, with JSON in and out", () => import("./commands/call.ts")],
   roster: ["List the agents", () => import("./commands/roster.ts")],
+  hub: ["Link this hub with others", () => import("./commands/hub.ts")],
 };

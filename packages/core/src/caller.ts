@@ -1,4 +1,13 @@
-import { agentName, BusError, hasRole, matchesGlob, quote, RESERVED_SENDER, type Role } from "@agentbus/protocol";
+import {
+  type Action,
+  agentName,
+  BusError,
+  hasRole,
+  matchesGlob,
+  quote,
+  RESERVED_SENDER,
+  type Role,
+} from "@agentbus/protocol";
 
 /** What a verified token says. It is plain data, so it can travel with a call. */
 export interface Caller {
@@ -9,6 +18,8 @@ export interface Caller {
   readonly agents: readonly string[];
   /** The hub's owner may act in any tenant. */
   readonly owner?: boolean;
+  /** A linked hub, and the key that it proved. It has no role, and no claim of a client's token sets this. */
+  readonly peer?: { readonly id: string; readonly key: string };
 }
 
 /** Who one call acts as. */
@@ -26,7 +37,11 @@ export interface ClaimedIdentity {
   tenant?: string;
 }
 
-export function requireRole(caller: Caller, role: Role | "any", what: string): void {
+export function requireRole(caller: Caller, role: Action["role"], what: string): void {
+  if (role === "peer") {
+    if (caller.peer) return;
+    throw new BusError("forbidden", `${what} is for linked hubs alone: an agent uses send, with scope "commons"`);
+  }
   if (role === "any" || hasRole(caller.roles, role)) return;
   throw new BusError(
     "forbidden",

@@ -1,5 +1,4 @@
 import {
-  type ActionName,
   BusError,
   type Failure,
   type FeedItem,
@@ -9,9 +8,10 @@ import {
   type RawJson,
   type Reply,
   type Serialisable,
+  type ServedAction,
   suggestion,
 } from "@agentbus/protocol";
-import { ACTIONS, type Action, explainIssues, listenInput } from "@agentbus/protocol/actions";
+import { ACTIONS, type Action, explainIssues, listenInput, SERVED_ACTIONS } from "@agentbus/protocol/actions";
 import { z } from "zod";
 import type { Roster } from "./agents/roster.ts";
 import { type Actor, actorOf, type Caller, type ClaimedIdentity, requireRole } from "./caller.ts";
@@ -19,15 +19,15 @@ import type { CoreEvents } from "./events.ts";
 import { getOrAdd } from "./get-or-add.ts";
 import type { Feed } from "./topics/feed.ts";
 
-type Result<Name extends ActionName> = { [Key in keyof Output<Name>]: Serialisable<Output<Name>[Key]> };
+type Result<Name extends ServedAction> = { [Key in keyof Output<Name>]: Serialisable<Output<Name>[Key]> };
 
-export type Handler<Name extends ActionName> = (
+export type Handler<Name extends ServedAction> = (
   input: Parsed<Name>,
   actor: Actor,
   signal: AbortSignal | undefined,
 ) => Result<Name> | Promise<Result<Name>>;
 
-export type Handlers<Name extends ActionName = ActionName> = { [Each in Name]: Handler<Each> };
+export type Handlers<Name extends ServedAction = ServedAction> = { [Each in Name]: Handler<Each> };
 
 /** The two ways into the core. Every surface uses these and nothing else. */
 export interface Doors {
@@ -38,7 +38,7 @@ export interface Doors {
 }
 
 const LONGEST_LIST = 10_000;
-const TABLE = new Map<unknown, Action>(Object.entries(ACTIONS));
+const TABLE = new Map<unknown, Action>(Object.entries(SERVED_ACTIONS));
 
 export function actionNamed(name: unknown): Action | undefined {
   return TABLE.get(name);
@@ -100,7 +100,7 @@ export class CoreDoors implements Doors {
       const actor = actorOf(caller, parsed as ClaimedIdentity, action.role === "agent");
       // A register that is refused must not keep the name's other instance alive, so it touches the roster itself.
       if (action.role === "agent" && name !== "register") endVisit = this.parts.roster.visit(actor, action.waits);
-      const handler = this.handlers[name as ActionName] as Handler<ActionName>;
+      const handler = this.handlers[name as ServedAction] as Handler<ServedAction>;
       return { ok: true, ...(await handler(parsed as never, actor, signal)) };
     } catch (error) {
       return failureOf(error, this.parts.events, `the action ${quote(name)}`);

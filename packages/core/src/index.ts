@@ -1,8 +1,16 @@
+export { type Mailbox, mailbox, type StateWrite, scanAll } from "@agentbus/storage";
+export type { RemoteRoster } from "./agents/remote-agents.ts";
+export type { AgentKey } from "./agents/roster.ts";
 export { type Actor, type Caller, requireRole } from "./caller.ts";
 export { type Context, DEFAULT_RETENTION, type Retention } from "./context.ts";
 export { type Core, type Extension, startCore } from "./core.ts";
+export type { Burial } from "./dead-letters/dead-letters.ts";
 export { actionNamed, type Doors, failureOf, type Handlers } from "./door.ts";
 export type { CoreEventMap, CoreEvents } from "./events.ts";
+export type { Series } from "./mail/intake.ts";
+export { arrivalKey } from "./mail/journal.ts";
+export type { Readable } from "./mail/mailboxes.ts";
+export { type Header, headerOf, messageRecord, messageText, withHeader } from "./mail/stored-message.ts";
 export type { Parts } from "./parts.ts";
 export { Policy } from "./policy/policy.ts";
 export { policyFile, type Rule, SHIPPED_RULES } from "./policy/rules.ts";

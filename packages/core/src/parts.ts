@@ -1,3 +1,4 @@
+import { RemoteAgents } from "./agents/remote-agents.ts";
 import { Roster } from "./agents/roster.ts";
 import type { Context } from "./context.ts";
 import { DeadLetters } from "./dead-letters/dead-letters.ts";
@@ -24,6 +25,7 @@ export interface Parts {
   readonly leases: Leases;
   readonly locks: Locks;
   readonly roster: Roster;
+  readonly remoteAgents: RemoteAgents;
   readonly subscriptions: Subscriptions;
   readonly feed: Feed;
   readonly deadLetters: DeadLetters;
@@ -56,7 +58,7 @@ export async function loadParts(context: Context): Promise<Parts> {
   const doubts = new Doubts(context);
   const journal = new Journal(context, mailboxes, copies);
   const base = { context, waiters, leases, locks, roster, subscriptions, feed, deadLetters, mailboxes, deliveries };
-  const mail = { ...base, missed, volume, copies, journal, doubts };
+  const mail = { ...base, remoteAgents: new RemoteAgents(), missed, volume, copies, journal, doubts };
   await Promise.all(
     [leases, locks, roster, subscriptions, deadLetters, mailboxes, missed, volume, doubts].map((part) => part.load()),
   );

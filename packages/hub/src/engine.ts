@@ -13,6 +13,7 @@ import { Verifier } from "./auth/verifier.ts";
 import type { Config } from "./config/load.ts";
 import { readPolicy } from "./config/policy-file.ts";
 import { Reloads } from "./config/reloads.ts";
+import { type Mesh, openMesh } from "./federation/mesh.ts";
 import { loadHubId, loadKey, makeHome } from "./home.ts";
 import { logEvents } from "./logging.ts";
 import { Shutdown } from "./shutdown.ts";
@@ -31,6 +32,7 @@ export interface Engine extends EngineOptions {
   readonly core: Core;
   readonly doors: Doors;
   readonly reloads: Reloads;
+  readonly mesh: Mesh;
   readonly owner: OwnerToken;
   /** The credential in an `Authorization` header. Rejects unless it holds now. */
   authenticate(authorization: string | undefined): Promise<Credential>;
@@ -63,7 +65,8 @@ export function openEngine(options: EngineOptions): Promise<Engine> {
     shutdown.add(() => storage.close());
     const context = { hubId, storage, clock, limits, retention, policy, events };
 
-    const verifier = new Verifier(key, config.issuers, clock);
+    const mesh = await openMesh(context, config, reloads, logger);
+    const verifier = new Verifier(key, config.issuers, clock, (token) => mesh.trust.credentialOf(token));
     const tokens = new Tokens(context, key);
     await tokens.load();
     let owner = await ensureOwnerToken(home, tokens, verifier);
@@ -74,7 +77,11 @@ export function openEngine(options: EngineOptions): Promise<Engine> {
       },
     };
 
-    const core = await startCore(context, async () => ({ handlers: tokenHandlers(context, tokens, ownerToken) }));
+    const core = await startCore(context, async (parts) => {
+      const federation = mesh.start(parts);
+      const handlers = { ...tokenHandlers(context, tokens, ownerToken), ...federation.handlers };
+      return { handlers, stop: federation.stop };
+    });
     const draining = new Shutdown();
     draining.add(() => core.stop());
     shutdown.add(() => draining.run());
@@ -86,6 +93,7 @@ export function openEngine(options: EngineOptions): Promise<Engine> {
       core,
       doors: checkedDoors(core.doors, (credential) => tokens.lapse(credential)),
       reloads,
+      mesh,
       get owner() {
         return owner;
       },

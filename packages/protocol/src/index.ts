@@ -14,6 +14,7 @@ export type {
   Output,
   Parsed,
   Scope,
+  ServedAction,
   TokenInfo,
 } from "./actions/index.ts";
 export { type Clock, DAY, formatTime, HOUR, MINUTE, SECOND, systemClock } from "./clock.ts";

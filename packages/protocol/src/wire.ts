@@ -1,6 +1,11 @@
 import type { Failure } from "./errors.ts";
 
-export const PATHS = { bus: "/graph/bus", stream: "/graph/bus/stream", mcp: "/mcp" } as const;
+export const PATHS = {
+  bus: "/graph/bus",
+  stream: "/graph/bus/stream",
+  mcp: "/mcp",
+  agentCard: "/.well-known/agent-card.json",
+} as const;
 
 /** The header in which a hub tells a new stream how large a frame may be, as `BYTES,ACTIONS`. */
 export const FRAME_LIMITS_HEADER = "agentbus-frame-limits";

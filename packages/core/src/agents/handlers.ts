@@ -22,6 +22,7 @@ function rosterOrder(left: Agent, right: Agent): number {
 export function agentHandlers({
   context,
   roster,
+  remoteAgents,
   subscriptions,
 }: Parts): Handlers<"register" | "heartbeat" | "leave" | "roster" | "status"> {
   return {
@@ -37,7 +38,7 @@ export function agentHandlers({
       return {};
     },
     roster(input, { tenant }) {
-      const agents = roster.list(tenant).filter((agent) => fits(agent, input));
+      const agents = [...roster.list(tenant), ...remoteAgents.list(tenant)].filter((agent) => fits(agent, input));
       return { roster: agents.sort(rosterOrder).slice(0, input.limit), total: agents.length };
     },
     status(_, actor) {

@@ -153,8 +153,10 @@ export class Roster {
     });
   }
 
-  list(tenant: string): Agent[] {
-    return [...(this.#tenants.get(tenant)?.values() ?? [])].map((member) => this.#view(member));
+  /** The tenant's agents, or only those registered as commons. */
+  list(tenant: string, scope?: "commons"): Agent[] {
+    const members = [...(this.#tenants.get(tenant)?.values() ?? [])];
+    return members.filter(({ profile }) => !scope || profile.scope === scope).map((member) => this.#view(member));
   }
 
   count(tenant: string): { agents: number; online: number } {

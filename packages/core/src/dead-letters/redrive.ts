@@ -29,7 +29,7 @@ export class Redrive {
     return reason === "undecodable" ? "an undecodable record is no message: read it, then discard it" : undefined;
   }
 
-  readonly #toMailbox: Redriver = ({ mailbox, redrive }, content, delivery) => {
+  readonly toMailbox: Redriver = ({ mailbox, redrive }, content, delivery) => {
     delivery.requireRoom(mailbox);
     this.parts.copies.add(delivery, content, mailbox, redrive?.stamp);
     return undefined;
@@ -49,7 +49,7 @@ export class Redrive {
       const content = contents[index];
       if (content === undefined) return;
       try {
-        const redriver = this.#redrivers.get(letter.reason) ?? this.#toMailbox;
+        const redriver = this.#redrivers.get(letter.reason) ?? this.toMailbox;
         if (!arrived.has(letter)) afterwards.push(redriver(letter, content, delivery));
       } catch (error) {
         if (!(error instanceof BusError)) throw error;

@@ -24,6 +24,16 @@ export interface Submission extends Content {
   readonly once?: Once;
   /** Stored in the same commit as the message, if that is accepted. */
   readonly stateWrites?: readonly StateWrite[];
+  /** Outboxes besides those that the routers name, for a message in transit. */
+  readonly onward?: readonly Mailbox[];
+  readonly series?: Series;
+}
+
+/** Messages that are submitted in one tick and retried in order: after one that breaks it, none is stored. */
+export interface Series {
+  isBrokenBy(error: unknown, header: Submission["header"]): boolean;
+  /** What broke it. The rest are refused with the same. */
+  failure?: unknown;
 }
 
 /** Says which mailboxes a message goes to. It may refuse the message by throwing a `BusError`. */
@@ -132,13 +142,15 @@ export class Intake {
     const admitted: Admitted[] = [];
     let nextMarker = 0;
     for (const pending of batch.pending) {
-      const { once, header } = pending.submission;
+      const { once, header, series } = pending.submission;
       const marker = once && markers[nextMarker++];
       try {
+        if (series?.failure !== undefined) throw series.failure;
         if (once && marker !== undefined) pending.resolve(repeatedReceipt(once, marker));
         else if (diskIsLow && header.sender !== RESERVED_SENDER) throw lowDisk(context.limits.disk_reserve_bytes);
         else admitted.push(this.#admit(pending, delivery, time));
       } catch (error) {
+        if (series?.isBrokenBy(error, header)) series.failure ??= error;
         pending.reject(error);
       }
     }
@@ -184,7 +196,7 @@ export class Intake {
     const mailboxes: Mailbox[] = [];
     const full: Mailbox[] = [];
     const delivered: string[] = [];
-    for (const target of this.#route(tenant, header)) {
+    for (const target of this.#route(tenant, header, submission.onward)) {
       if (target.kind !== "topic" && limited) delivery.requireRoom(target);
       if (target.kind === "topic" && !delivery.hasRoom(target)) full.push(target);
       else {
@@ -215,7 +227,7 @@ export class Intake {
     return { pending, header, body, receipt };
   }
 
-  #route(tenant: string, header: Header): Mailbox[] {
+  #route(tenant: string, header: Header, onward: readonly Mailbox[] | undefined): Mailbox[] {
     const { sender, to = "", topic, scope } = header;
     const { hub } = splitAddress(to);
     if (hub !== undefined && scope !== "commons") {
@@ -226,6 +238,7 @@ export class Intake {
     }
     const targets: Mailbox[] = [];
     for (const router of this.#routers) targets.push(...router(tenant, header));
+    if (onward) targets.push(...onward);
     if (topic !== undefined) {
       for (const target of this.parts.subscriptions.mailboxesFor(tenant, topic, scope)) {
         if (target.name !== sender) targets.push(target);

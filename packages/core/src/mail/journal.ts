@@ -1,4 +1,4 @@
-import { RESERVED_SENDER, timeOfId } from "@agentbus/protocol";
+import { RESERVED_SENDER, splitAddress, timeOfId } from "@agentbus/protocol";
 import type { LogRecord, Mailbox, StateWrite } from "@agentbus/storage";
 import type { Actor } from "../caller.ts";
 import type { Context } from "../context.ts";
@@ -143,11 +143,13 @@ export class Journal {
     };
   }
 
-  /** The first direct reply to the actor about `question`. Only its recipient can answer a direct question. */
+  /** The first direct reply to the actor about `question`. Only its recipient, or a hub, can answer a direct question. */
   async findReply(actor: Actor, question: Header): Promise<Found | undefined> {
     const prefix = replyPrefix(actor.tenant, question.msg_group, actor.agent);
     const replies = await this.context.storage.state.scan(prefix, { limit: REPLIES_CONSIDERED });
-    const reply = replies.find(([, sender]) => [sender, undefined].includes(question.to) || sender === RESERVED_SENDER);
+    const reply = replies.find(
+      ([, sender]) => [sender, undefined].includes(question.to) || splitAddress(sender).name === RESERVED_SENDER,
+    );
     return reply && this.find(actor, reply[0].slice(prefix.length));
   }
 }

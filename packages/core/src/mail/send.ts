@@ -25,7 +25,7 @@ function checkTarget({ to, topic, ephemeral }: Send): void {
   }
 }
 
-export function sendHandler({ context, intake, journal, roster }: Parts): Handlers<"send"> {
+export function sendHandler({ context, intake, journal, roster, remoteAgents }: Parts): Handlers<"send"> {
   const lookups = new Turns();
   const ownSuffix = `@${context.hubId}`;
 
@@ -71,8 +71,9 @@ export function sendHandler({ context, intake, journal, roster }: Parts): Handle
       const output: Output<"send"> = { msg_group, delivered, stored: true, duplicate, skipped };
       if (input.to === undefined) return output;
       const recipient = { tenant: actor.tenant, agent: delivered[0] ?? input.to };
-      output.presence = roster.presenceOf(recipient);
-      if (output.presence === "unknown" && splitAddress(recipient.agent).hub === undefined) {
+      const isLocal = splitAddress(recipient.agent).hub === undefined;
+      output.presence = (isLocal ? roster : remoteAgents).presenceOf(recipient);
+      if (output.presence === "unknown" && isLocal) {
         output.did_you_mean = roster.suggestionsFor(recipient);
       }
       return output;

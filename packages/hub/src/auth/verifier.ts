@@ -22,6 +22,8 @@ export class Verifier {
     key: KeyObject,
     outside: Settings["issuers"],
     private readonly clock: Clock,
+    /** The credential of a token that a linked hub signed, and nothing for any other. */
+    private readonly peerCredential: (token: string) => Promise<Credential | undefined>,
   ) {
     for (const { issuer, audience, jwks_url } of outside) {
       const keys = createRemoteJWKSet(new URL(jwks_url));
@@ -45,7 +47,7 @@ export class Verifier {
     if (token === undefined) {
       throw new BusError("unauthenticated", `the header "Authorization: Bearer TOKEN" is missing: ${REMEDY}`);
     }
-    const credential = credentialOf(await this.#payloadOf(token));
+    const credential = (await this.peerCredential(token)) ?? credentialOf(await this.#payloadOf(token));
     if (this.#verified.size >= CACHED_TOKENS) this.#verified.clear();
     this.#verified.set(authorization, credential);
     return credential;

@@ -14,6 +14,7 @@ import {
 import { fields } from "@agentbus/protocol/actions";
 import { storageSettings } from "@agentbus/storage";
 import { z } from "zod";
+import { peersSettings } from "../federation/settings.ts";
 
 /** A whole number, which the environment and a quoted YAML value give as text. */
 function wholeNumber(least: number, most: number, isSize = false) {
@@ -85,6 +86,7 @@ export const configSchema = z.strictObject({
   tls: z.strictObject({ cert: z.string(), key: z.string() }).optional(),
   policy: z.string().optional(),
   issuers: z.array(issuer).default([]),
+  peers: peersSettings.default([]),
   log_level: fields.keyword(["debug", "info", "warn", "error", "silent"]).default("info"),
   limits,
   retention: settingsLike(DEFAULT_RETENTION, () => z.preprocess(String, fields.duration)),

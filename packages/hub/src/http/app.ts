@@ -2,6 +2,7 @@ import { failureOf } from "@agentbus/core";
 import { BusError, PATHS, quote, VERSION } from "@agentbus/protocol";
 import express, { type ErrorRequestHandler, type Express } from "express";
 import type { Engine } from "../engine.ts";
+import { agentCard, cardRoute } from "../federation/agent-card.ts";
 import { sendReply } from "./exchange.ts";
 import { answerMcp } from "./mcp.ts";
 import { openApiDocument } from "./openapi.ts";
@@ -14,6 +15,7 @@ export function createApp(engine: Engine, localUrl: () => string): Express {
   let openApi: object | undefined;
 
   app.use(probes(engine, localUrl));
+  app.use(cardRoute(() => agentCard(engine)));
   app.get("/openapi.json", (_, response) => {
     openApi ??= openApiDocument(VERSION);
     response.json(openApi);

@@ -3,8 +3,8 @@ import type { Role } from "../roles.ts";
 import { name, tenant } from "./fields.ts";
 
 export interface Action<In extends z.ZodObject = z.ZodObject, Out extends z.ZodObject = z.ZodObject> {
-  /** Who may call it. Calling an `agent` action counts as that agent's presence. */
-  role: Role | "any";
+  /** Who may call it. Calling an `agent` action counts as that agent's presence. A `peer` is a linked hub. */
+  role: Role | "any" | "peer";
   help: string;
   input: In;
   output: Out;

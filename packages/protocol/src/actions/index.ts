@@ -4,24 +4,40 @@ import type { identityFields } from "./define.ts";
 import type { scope } from "./fields.ts";
 import type { listenInput, message } from "./mail.ts";
 import type { agent, durability } from "./presence.ts";
-import type { ACTIONS } from "./table.ts";
+import type { ACTIONS, SERVED_ACTIONS } from "./table.ts";
 import type { tokenInfo } from "./tokens.ts";
 
 export { type Action, identityFields } from "./define.ts";
 export { explainIssues } from "./explain.ts";
 export * as fields from "./fields.ts";
+export {
+  hubActions,
+  type LinkStatus,
+  MAX_HOPS,
+  MAX_HUB_KEYS,
+  MAX_RELAYED,
+  type PeerSettings,
+  peerActions,
+  peerSettings,
+  type RelayedMessage,
+  type RelayResult,
+  type RosterNews,
+  relayedMessage,
+  type SharedAgent,
+} from "./hubs.ts";
 export { listenInput, message } from "./mail.ts";
-export { ACTION_GROUPS, ACTIONS } from "./table.ts";
+export { ACTION_GROUPS, ACTIONS, SERVED_ACTIONS } from "./table.ts";
 
 export type ActionName = keyof typeof ACTIONS;
+export type ServedAction = keyof typeof SERVED_ACTIONS;
 
 /** An action's parameters as a caller writes them. */
 export type Input<Name extends ActionName> = z.input<(typeof ACTIONS)[Name]["input"]>;
 
 /** An action's parameters once checked: names canonical, users' JSON as text. */
-export type Parsed<Name extends ActionName> = z.output<(typeof ACTIONS)[Name]["input"]>;
+export type Parsed<Name extends ServedAction> = z.output<(typeof SERVED_ACTIONS)[Name]["input"]>;
 
-export type Output<Name extends ActionName> = z.output<(typeof ACTIONS)[Name]["output"]>;
+export type Output<Name extends ServedAction> = z.output<(typeof SERVED_ACTIONS)[Name]["output"]>;
 
 /** The actions that are safe to repeat only with an idempotency key. */
 export type KeyedAction = {

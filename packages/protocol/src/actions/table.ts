@@ -1,4 +1,5 @@
 import { deadLetterActions } from "./dead-letters.ts";
+import { hubActions, peerActions } from "./hubs.ts";
 import { lockActions } from "./locks.ts";
 import { mailActions } from "./mail.ts";
 import { presenceActions } from "./presence.ts";
@@ -11,7 +12,18 @@ export const ACTION_GROUPS = {
   Locks: lockActions,
   "Dead letters": deadLetterActions,
   Tokens: tokenActions,
+  Hubs: hubActions,
 };
 
 /** The one action table. REST, the stream, MCP, the SDK's types, OpenAPI and the reference all come from it. */
-export const ACTIONS = { ...presenceActions, ...mailActions, ...lockActions, ...deadLetterActions, ...tokenActions };
+export const ACTIONS = {
+  ...presenceActions,
+  ...mailActions,
+  ...lockActions,
+  ...deadLetterActions,
+  ...tokenActions,
+  ...hubActions,
+};
+
+/** Everything that a hub answers: the table, and what only linked hubs call and no client is offered. */
+export const SERVED_ACTIONS = { ...ACTIONS, ...peerActions };
