@@ -3,6 +3,8 @@ import { existsSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { promisify } from "node:util";
 import { createClient } from "@agentbus/client";
+import { Client } from "@modelcontextprotocol/client";
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { describeWith } from "../brokers/describe-with.ts";
 import { startRedis } from "../brokers/index.ts";
@@ -23,6 +25,15 @@ describe("serve", () => {
     const { stdout } = await promisify(execFile)("sh", ["-ec", example], { env: cleanEnvironment(), cwd: "/" });
     expect(stdout).toMatch(/alice → bob.*\n {2}hi\n$/);
     expect(welcome).not.toContain("eyJ");
+  });
+
+  it("prints a command that an MCP host can run", async () => {
+    const home = join(tempFolder(), "a home");
+    const [, line] = /stdio server\n(.*)/.exec((await serve(home)).welcome) ?? [];
+    const host = new Client({ name: "host", version: "1" });
+    await host.connect(new StdioClientTransport({ command: "sh", args: ["-c", `exec ${line}`], cwd: tempFolder() }));
+    await host.callTool({ name: "bus_send", arguments: { to: "bob", payload: "hi" } }).finally(() => host.close());
+    expect(payloadsIn(await commandOn(home).agentbus("receive --as bob --json"))).toEqual(["hi"]);
   });
 
   it("calls itself agentbus once the PATH leads to it", async () => {
