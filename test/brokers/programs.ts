@@ -15,6 +15,7 @@ export const PROGRAMS = {
     "org.apache.kafka:kafka-tools:4.4.0",
     "org.slf4j:slf4j-simple:1.7.36",
   ),
+  prometheus: conda("prometheus=2.34"),
   // Traces the hub's syncs and fails its writes. There is none for other systems.
   ...(process.platform === "linux" && { strace: conda("strace=7.2") }),
 } satisfies Record<string, Recipe>;
