@@ -1,4 +1,6 @@
 import { agentHandlers } from "./agents/handlers.ts";
+import { audited } from "./audit/audited.ts";
+import { auditHandler } from "./audit/handlers.ts";
 import type { Context } from "./context.ts";
 import { deadLetterHandlers } from "./dead-letters/handlers.ts";
 import { CoreDoors, type Doors, type Handlers } from "./door.ts";
@@ -23,6 +25,7 @@ function coreHandlers(parts: Parts) {
     ...topicHandlers(parts),
     ...lockHandlers(parts),
     ...deadLetterHandlers(parts),
+    ...auditHandler(parts),
   };
 }
 
@@ -47,7 +50,8 @@ export async function startCore(context: Context, extend: (parts: Parts) => Prom
   const { roster, feed, waiters, reaper } = parts;
   const own = coreHandlers(parts);
   const extension = await extend(parts);
-  const doors = new CoreDoors({ ...own, ...extension.handlers }, { roster, feed, events: context.events });
+  const handlers = audited({ ...own, ...extension.handlers }, parts.audit);
+  const doors = new CoreDoors(handlers, { roster, feed, events: context.events });
   scheduleUpkeep(parts);
   reaper.start();
   return {
@@ -59,6 +63,7 @@ export async function startCore(context: Context, extend: (parts: Parts) => Prom
       await Promise.all([idle, reaper.stop(), extension.stop?.()]);
       feed.stop();
       await parts.doubts.stop();
+      await parts.audit.save();
       await roster.save().catch((error) => context.events.emit("fault", { during: "saving presence", error }));
     },
   };

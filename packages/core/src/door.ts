@@ -103,7 +103,10 @@ export class CoreDoors implements Doors {
       const handler = this.handlers[name as ServedAction] as Handler<ServedAction>;
       return { ok: true, ...(await handler(parsed as never, actor, signal)) };
     } catch (error) {
-      return failureOf(error, this.parts.events, `the action ${quote(name)}`);
+      const failure = failureOf(error, this.parts.events, `the action ${quote(name)}`);
+      const action = actionNamed(name) ? String(name) : "unknown";
+      this.parts.events.emit("refused", { tenant: caller.tenant, by: caller.sub, action, error: failure.error });
+      return failure;
     } finally {
       endVisit?.();
       if (--this.#underWay === 0) this.#onIdle?.();

@@ -1,6 +1,8 @@
 import { RemoteAgents } from "./agents/remote-agents.ts";
 import { Roster } from "./agents/roster.ts";
+import { Audit } from "./audit/audit.ts";
 import type { Context } from "./context.ts";
+import { Counters } from "./counters.ts";
 import { DeadLetters } from "./dead-letters/dead-letters.ts";
 import { Redrive } from "./dead-letters/redrive.ts";
 import { Leases } from "./leases.ts";
@@ -39,6 +41,8 @@ export interface Parts {
   readonly intake: Intake;
   readonly redrive: Redrive;
   readonly reaper: Reaper;
+  readonly audit: Audit;
+  readonly counters: Counters;
 }
 
 /** Builds the parts, and their memory from storage. */
@@ -62,5 +66,6 @@ export async function loadParts(context: Context): Promise<Parts> {
   await Promise.all(
     [leases, locks, roster, subscriptions, deadLetters, mailboxes, missed, volume, doubts].map((part) => part.load()),
   );
-  return { ...mail, intake: new Intake(mail), redrive: new Redrive(mail), reaper: new Reaper(context) };
+  const watchers = { audit: new Audit(context), counters: new Counters(context) };
+  return { ...mail, ...watchers, intake: new Intake(mail), redrive: new Redrive(mail), reaper: new Reaper(context) };
 }

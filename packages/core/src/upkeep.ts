@@ -81,6 +81,7 @@ export function scheduleUpkeep(parts: Parts): void {
   reaper.add("saving presence", () => roster.save());
   reaper.add("expiring mail", () => expireMail(parts));
   reaper.add("purging dead letters", () => purgeDeadLetters(parts));
+  reaper.add("saving the audit trail", () => parts.audit.save());
   reaper.add("forgetting agents", () => forgetAgents(parts));
   reaper.add("dropping mailboxes", () => dropUnownedMailboxes(parts));
   reaper.add("forgetting expired locks", () => parts.locks.forgetExpired());

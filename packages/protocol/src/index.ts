@@ -3,6 +3,7 @@ export type {
   Action,
   ActionName,
   Agent,
+  AuditEntry,
   DeadLetter,
   DeadLetterReason,
   Durability,

@@ -128,7 +128,12 @@ export function deadLetterHandlers(parts: Parts): Handlers<"read_dlq" | "redrive
         listed.push({ name: mailbox.name, kind: mailbox.kind, depth, oldest_age_ms: age });
       }
       const unread = holding.reduce((sum, { depth }) => sum + depth, 0);
-      return { mailboxes: listed, unread, dead_letters: deadLetters.of(tenant).size };
+      return {
+        mailboxes: listed,
+        unread,
+        dead_letters: deadLetters.of(tenant).size,
+        counters: parts.counters.of(tenant),
+      };
     },
   };
 }

@@ -12,6 +12,7 @@ import type { Parts } from "../parts.ts";
 import type { Delivery } from "./deliveries.ts";
 import { markerWrite, type Once, type Receipt, repeatedReceipt } from "./once.ts";
 import { type Content, checkContent, type Header, messageRecord, messageText } from "./stored-message.ts";
+import { tally } from "./tally.ts";
 
 // The one way in. Messages queue in the order of the calls and are taken a batch per turn of the event loop: look up
 // their markers, then for each in turn policy → routers → limits, then one commit, then wake the readers. The next batch
@@ -43,9 +44,12 @@ interface Pending {
   readonly submission: Submission;
   resolve(receipt: Receipt): void;
   reject(error: unknown): void;
+  /** What it was resolved with. */
+  receipt?: Receipt;
 }
 
 interface Batch {
+  readonly began: number;
   readonly pending: Pending[];
   /** The marker keys of its messages. */
   readonly keys: Set<string>;
@@ -82,7 +86,7 @@ export class Intake {
   accept(submission: Submission): Promise<Receipt> {
     return new Promise((resolve, reject) => {
       this.#checkContent(submission);
-      this.#enqueue({ submission, resolve, reject });
+      this.#enqueue({ submission, resolve, reject, receipt: undefined });
     });
   }
 
@@ -95,7 +99,12 @@ export class Intake {
   }
 
   #checkContent(submission: Submission): void {
-    if (submission.header.sender !== RESERVED_SENDER) checkContent(submission, this.parts.context.limits);
+    try {
+      if (submission.header.sender !== RESERVED_SENDER) checkContent(submission, this.parts.context.limits);
+    } catch (error) {
+      this.parts.context.events.emit("intake", tally([{ submission }]), 0);
+      throw error;
+    }
   }
 
   #enqueue(pending: Pending): void {
@@ -103,7 +112,7 @@ export class Intake {
     const earlier = key === undefined ? undefined : this.#batches.find(({ keys }) => keys.has(key));
     if (earlier) return void earlier.repeats.push(pending);
     if (!this.#gathering) {
-      this.#gathering = { pending: [], keys: new Set(), repeats: [] };
+      this.#gathering = { began: performance.now(), pending: [], keys: new Set(), repeats: [] };
       this.#batches = [...this.#batches, this.#gathering];
       if (!this.#lookingUp) setImmediate(this.#pump);
     }
@@ -112,6 +121,7 @@ export class Intake {
   }
 
   #finish(batch: Batch): void {
+    this.parts.context.events.emit("intake", tally(batch.pending), performance.now() - batch.began);
     this.#batches = this.#batches.filter((other) => other !== batch);
     for (const repeat of batch.repeats) this.#enqueue(repeat);
   }
@@ -146,7 +156,7 @@ export class Intake {
       const marker = once && markers[nextMarker++];
       try {
         if (series?.failure !== undefined) throw series.failure;
-        if (once && marker !== undefined) pending.resolve(repeatedReceipt(once, marker));
+        if (once && marker !== undefined) answer(pending, repeatedReceipt(once, marker));
         else if (diskIsLow && header.sender !== RESERVED_SENDER) throw lowDisk(context.limits.disk_reserve_bytes);
         else admitted.push(this.#admit(pending, delivery, time));
       } catch (error) {
@@ -160,7 +170,7 @@ export class Intake {
     delivery.commit().then(
       () => {
         for (const { pending, header, body, receipt } of admitted) {
-          pending.resolve(receipt);
+          answer(pending, receipt);
           journal.noteRecent(pending.submission.tenant, header);
           feed.publish(pending.submission.tenant, header, body);
         }
@@ -257,6 +267,11 @@ export class Intake {
 /** Whether it can be retried, and leaves its id to this hub. */
 function mayChangeId({ once, header }: Submission): boolean {
   return once !== undefined && header.msg_group === undefined;
+}
+
+function answer(pending: Pending, receipt: Receipt): void {
+  pending.receipt = receipt;
+  pending.resolve(receipt);
 }
 
 function lowDisk(reserve: number): BusError {

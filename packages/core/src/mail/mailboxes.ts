@@ -16,6 +16,8 @@ export type Readable = Exclude<Entry, { type: "undecodable" }>;
 /** Resolves once an ack that has already taken effect is also stored. */
 export interface Acked {
   stored: Promise<void>;
+  /** How many unread entries it took away. */
+  count?: number;
 }
 
 const PREFIX = "aside/";
@@ -119,7 +121,8 @@ export class Mailboxes {
         const again = await this.#turns.take(mailbox.key, () => this.#searchAndAck(mailbox, stamp, error));
         await again.stored;
       };
-      return { stored: this.#ackPosition(mailbox, handed.position, []).catch(retry) };
+      const { stored, count } = this.#ackCounting(mailbox, handed.position, []);
+      return { stored: stored.catch(retry), count };
     });
   }
 
@@ -140,8 +143,14 @@ export class Mailboxes {
     const entries = await this.through(mailbox, stamp);
     const passed = entries.map((entry) => entry.stamp).filter((each) => this.isAside(mailbox, each));
     const last = entries.at(-1);
-    if (last) return { stored: this.#ackPosition(mailbox, last.position, passed) };
+    if (last) return this.#ackCounting(mailbox, last.position, passed);
     return { stored: earlierFailure ? Promise.reject(earlierFailure) : Promise.resolve() };
+  }
+
+  #ackCounting(mailbox: Mailbox, position: unknown, passed: string[]): Acked {
+    const before = this.unread(mailbox);
+    const stored = this.#ackPosition(mailbox, position, passed);
+    return { stored, count: before - this.unread(mailbox) };
   }
 
   async #ackPosition(mailbox: Mailbox, position: unknown, passed: string[]): Promise<void> {

@@ -26,7 +26,10 @@ export function receiveHandlers({ context, mailboxes, missed, waiters }: Parts):
     };
     for (const kind of INBOX_KINDS) {
       const stamp = cursor[kind];
-      if (stamp !== undefined) track((await mailboxes.ack(inbox[kind], stamp)).stored);
+      if (stamp === undefined) continue;
+      const { stored, count } = await mailboxes.ack(inbox[kind], stamp);
+      track(stored);
+      if (count) context.events.emit("acknowledged", inbox[kind].tenant, count);
     }
     if (cursor.missed) track(missed.acknowledge(inbox.topic, cursor.missed));
     return { stored: Promise.all(storing).then(() => {}) };

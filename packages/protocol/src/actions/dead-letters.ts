@@ -2,6 +2,7 @@ import { z } from "zod";
 import { action } from "./define.ts";
 import { address, count, pageSize, searchText, time } from "./fields.ts";
 import { message } from "./mail.ts";
+import { counters } from "./operations.ts";
 
 export const deadLetterReason = z.enum([
   "rejected",
@@ -73,7 +74,7 @@ export const deadLetterActions = {
   }),
   stats: action({
     role: "operator",
-    help: "Show each mailbox that holds unread mail, the deepest first.",
+    help: "Show each mailbox that holds unread mail, the deepest first, and running totals of messages.",
     input: { limit: pageSize.optional().describe("At most this many. Default all.") },
     output: {
       mailboxes: z.array(
@@ -86,6 +87,7 @@ export const deadLetterActions = {
       ),
       unread: count,
       dead_letters: count,
+      counters,
     },
   }),
 };

@@ -26,6 +26,7 @@ export {
   type SharedAgent,
 } from "./hubs.ts";
 export { listenInput, message } from "./mail.ts";
+export type { AuditEntry } from "./operations.ts";
 export { ACTION_GROUPS, ACTIONS, SERVED_ACTIONS } from "./table.ts";
 
 export type ActionName = keyof typeof ACTIONS;

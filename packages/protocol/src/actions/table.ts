@@ -2,6 +2,7 @@ import { deadLetterActions } from "./dead-letters.ts";
 import { hubActions, peerActions } from "./hubs.ts";
 import { lockActions } from "./locks.ts";
 import { mailActions } from "./mail.ts";
+import { operationActions } from "./operations.ts";
 import { presenceActions } from "./presence.ts";
 import { tokenActions } from "./tokens.ts";
 
@@ -11,6 +12,7 @@ export const ACTION_GROUPS = {
   Messages: mailActions,
   Locks: lockActions,
   "Dead letters": deadLetterActions,
+  Operations: operationActions,
   Tokens: tokenActions,
   Hubs: hubActions,
 };
@@ -21,6 +23,7 @@ export const ACTIONS = {
   ...mailActions,
   ...lockActions,
   ...deadLetterActions,
+  ...operationActions,
   ...tokenActions,
   ...hubActions,
 };

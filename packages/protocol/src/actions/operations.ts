@@ -1,0 +1,44 @@
+import { z } from "zod";
+import { action } from "./define.ts";
+import { count, pageSize, time } from "./fields.ts";
+
+/** A tenant's running totals. They start again from zero, with a new `since`, whenever the hub does. */
+export const counters = z.object({
+  since: time.describe("When counting began."),
+  now: time.describe("The hub's time at this reading, to work out rates by."),
+  accepted: count.describe("Messages stored."),
+  delivered: count.describe("Copies of them put in agents' mailboxes."),
+  acknowledged: count.describe("Messages that agents acknowledged."),
+  refused: count.describe("Messages turned away by the policy, a limit or a fault."),
+});
+
+export const auditKind = z.enum(["denial", "approval", "redrive", "discard", "purge", "token", "peer", "backup"]);
+
+export const auditEntry = z.object({
+  id: z.string(),
+  time,
+  kind: auditKind,
+  action: z.string().describe("The action, or the gate of the policy."),
+  by: z.string().describe("Who did it, or tried to."),
+  details: z.record(z.string(), z.union([z.string(), z.number(), z.boolean(), z.array(z.string())])),
+  times: count.optional().describe("How often a denial came within a minute, if more than once."),
+});
+
+export const operationActions = {
+  read_audit: action({
+    role: "operator",
+    help: "List denials and operators' changes, newest first.",
+    input: {
+      kind: auditKind.optional().describe("Only entries of this kind."),
+      by: z.string().min(1).max(256).optional().describe("Only what this agent or operator did."),
+      after: z.string().max(64).optional().describe("The next of the page before."),
+      limit: pageSize.optional().describe("At most this many. Default 50, and never over 500."),
+    },
+    output: {
+      entries: z.array(auditEntry),
+      next: z.string().optional().describe("There may be more, even after a short page: pass this as after."),
+    },
+  }),
+};
+
+export type AuditEntry = z.output<typeof auditEntry>;
