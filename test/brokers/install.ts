@@ -4,7 +4,15 @@ import { mkdir, mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { CACHE_FOLDER, installedMarker, installFolder, isInstalled, PROGRAMS, type ProgramName } from "./programs.ts";
+import {
+  CACHE_FOLDER,
+  installedMarker,
+  installFolder,
+  isInstalled,
+  ON_REQUEST,
+  PROGRAMS,
+  type ProgramName,
+} from "./programs.ts";
 import { PREREQUISITES } from "./recipes.ts";
 
 function isOnPath(tool: string): boolean {
@@ -69,4 +77,5 @@ async function ensureInstalled(name: string): Promise<void> {
 }
 
 const chosen = process.argv.slice(2);
-await Promise.all((chosen.length > 0 ? chosen : Object.keys(PROGRAMS)).map(ensureInstalled));
+const usual = Object.keys(PROGRAMS).filter((name) => !ON_REQUEST.includes(name));
+await Promise.all((chosen.length > 0 ? chosen : usual).map(ensureInstalled));

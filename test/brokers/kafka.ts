@@ -132,6 +132,7 @@ function nodeSettings(site: Site, member: Member, members: Member[], { benchmark
     "share.coordinator.state.topic.min.isr": majority,
     ...(!benchmark && {
       "offsets.topic.num.partitions": 3,
+      "transaction.state.log.num.partitions": 1,
       "group.initial.rebalance.delay.ms": 0,
       "log.cleaner.dedupe.buffer.size": 8 * 1024 * 1024,
       // A killed node may rejoin, and its partitions get new leaders, only after its session ends.

@@ -4,7 +4,7 @@ import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { conda, goModule, maven, type Recipe } from "./recipes.ts";
 
-/** Everything that `npm run brokers` installs. A new program is one more row. */
+/** Everything that `npm run brokers` can install. A new program is one more row. */
 export const PROGRAMS = {
   redis: conda("redis-server=8.8"),
   rabbitmq: conda("rabbitmq-server=4.2"),
@@ -18,9 +18,17 @@ export const PROGRAMS = {
   prometheus: conda("prometheus=2.34"),
   // Traces the hub's syncs and fails its writes. There is none for other systems.
   ...(process.platform === "linux" && { strace: conda("strace=7.2") }),
+  nginx: conda("nginx=1.31"),
+  compose: conda("docker-compose=5.5"),
+  prometheus: conda("prometheus=2.34"),
+  kustomize: conda("kustomize=5.8"),
+  kubernetes: conda("kubernetes-server=1.34", "etcd=3.4"),
 } satisfies Record<string, Recipe>;
 
 export type ProgramName = keyof typeof PROGRAMS;
+
+/** Large, and used by slow tests alone, so they are installed only by name. */
+export const ON_REQUEST: string[] = ["compose", "prometheus", "kustomize", "kubernetes"] satisfies ProgramName[];
 
 /** Shared by all checkouts, so that a fresh clone does not install again. */
 export const CACHE_FOLDER = resolve(

@@ -3,6 +3,14 @@ import type { BusLog } from "./bus-log.ts";
 import type { StorageSettings } from "./settings.ts";
 import type { StateStore } from "./state-store.ts";
 
+/** A log's view of the lease that it is opened under. */
+export interface Fence {
+  /** How long a silent holder keeps the lease. */
+  readonly ms: number;
+  /** Rejects unless no other replica had taken over by some moment after the call. */
+  confirm(): Promise<void>;
+}
+
 /** What a broker's log is opened with. */
 export interface BrokerContext {
   readonly settings: StorageSettings;
@@ -13,6 +21,8 @@ export interface BrokerContext {
   /** For the log's own bookkeeping, under keys that start with `log/BACKEND/`. */
   readonly state: StateStore;
   readonly clock: Clock;
+  /** Set when the hub is one of several replicas, so that another may take the log over while this one is paused. */
+  readonly fence?: Fence;
   /** Tells the operator of something that no caller hears of, such as a lost connection. */
   warn(message: string): void;
 }

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { kafkaSettings } from "./kafka/settings.ts";
 import { natsSettings } from "./nats/settings.ts";
 import { rabbitmqSettings } from "./rabbitmq/settings.ts";
-import { redisSettings } from "./redis/settings.ts";
+import { redisSettings, stateSettings } from "./redis/settings.ts";
 
 export const BACKENDS = ["embedded", "memory", "rabbitmq", "kafka", "nats", "redis"] as const;
 
@@ -15,6 +15,7 @@ export const storageSettings = z.strictObject({
   kafka: kafkaSettings.prefault({}),
   nats: natsSettings.prefault({}),
   redis: redisSettings.prefault({}),
+  state: stateSettings.prefault({}),
   /** The names of the broker settings that can lose data and that the operator accepts all the same. */
   accept_data_loss: z.array(z.string()).default([]),
 });

@@ -49,3 +49,17 @@ export async function getOrCreate(state: StateStore, key: string, create: () => 
   await state.write([{ key, value }]);
   return value;
 }
+
+/** The part of a store under `prefix`, as a store of its own. */
+export function prefixed(state: StateStore, prefix: string): StateStore {
+  return {
+    get: (keys) => state.get(keys.map((key) => prefix + key)),
+    async scan(start, { after, limit }) {
+      const rows = await state.scan(prefix + start, { after: after && prefix + after, limit });
+      return rows.map(([key, value]) => [key.slice(prefix.length), value]);
+    },
+    write: (writes) => state.write(writes.map(({ key, value, expires }) => ({ key: prefix + key, value, expires }))),
+    sweep: () => state.sweep(),
+    close: () => state.close(),
+  };
+}

@@ -2,6 +2,7 @@ import { existsSync, statfsSync } from "node:fs";
 import type { BusLog, LogRecord } from "./bus-log.ts";
 import { databaseFile, HomeLogs, type StorageOptions } from "./home-logs.ts";
 import { notedTenants, noteTenant } from "./migrate/backend-record.ts";
+import { refuseIfStateMoved } from "./migrate/state-place.ts";
 import { adopt, refuseStranding, release } from "./migrate/switch-guard.ts";
 import { isBroker, resolveBackend } from "./resolver.ts";
 import type { Backend } from "./settings.ts";
@@ -41,12 +42,13 @@ function commitTogether(log: BusLog, state: StateStore): Storage["commit"] {
   };
 }
 
-function commitLogFirst(log: BusLog, state: StateStore): Storage["commit"] {
+/** Under a lease even an empty state write is made: it fails if a successor may have started without these records. */
+function commitLogFirst(log: BusLog, state: StateStore, fenced: boolean): Storage["commit"] {
   // A commit's state write is issued after those of all earlier commits, however quickly its own records went in.
   let earlierIssued: Promise<unknown> = Promise.resolve();
   return async ({ records = [], stateWrites = [] }) => {
     const appended = records.length > 0 ? log.append(records) : undefined;
-    if (stateWrites.length === 0) return appended;
+    if (stateWrites.length === 0 && !fenced) return appended;
     const turn = Promise.allSettled([appended, earlierIssued]);
     earlierIssued = turn;
     const [outcome] = await turn;
@@ -85,11 +87,14 @@ export async function openStorage(options: StorageOptions): Promise<Storage> {
   const { state } = logs;
   let opened: BusLog | undefined;
   try {
+    await refuseIfStateMoved(logs);
     await refuseStranding(logs, backend);
     const log = await logs.open(backend);
     opened = log;
     await adopt(logs, backend, log);
-    const commit = isBroker(backend) ? commitLogFirst(log, state) : commitTogether(log, state);
+    const commit = isBroker(backend)
+      ? commitLogFirst(log, state, options.lease !== undefined)
+      : commitTogether(log, state);
     let closed: Promise<void> | undefined;
     return {
       backend,

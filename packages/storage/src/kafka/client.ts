@@ -23,6 +23,13 @@ export interface GroupOffset extends TopicPartition {
   readonly metadata: string;
 }
 
+/** The newest claim on a transactional id. */
+export interface Producer {
+  readonly transactionalId: string;
+  readonly producerId: string;
+  readonly producerEpoch: number;
+}
+
 /** What `offsetsAt` takes in place of a time. */
 export const EARLIEST = -2;
 export const LATEST = -1;
@@ -39,6 +46,10 @@ interface FullBroker extends Broker {
   listOffsets(request: object): Promise<{ responses: ByTopic<{ offset: string }> }>;
   deleteRecords(request: object): Promise<unknown>;
   deleteGroups(groups: string[]): Promise<{ results: { error?: Error }[] }>;
+  initProducerId(request: object): Promise<Omit<Producer, "transactionalId">>;
+  addOffsetsToTxn(request: object): Promise<void>;
+  txnOffsetCommit(request: object): Promise<void>;
+  endTxn(request: object): Promise<void>;
   createTopics(request: object): Promise<unknown>;
   describeConfigs(request: object): Promise<{
     resources: { configEntries: { configName: string; configValue: string }[] }[];
@@ -55,6 +66,8 @@ interface RawRecord {
 
 const READ_UNCOMMITTED = 0;
 const NO_GENERATION = -1;
+const [GROUPS, TRANSACTIONS] = [0, 1];
+const TRANSACTION_TIMEOUT_MS = 60 * SECOND;
 const BROKER_TIMEOUT_MS = CALL_DEADLINE - SECOND;
 
 /** Kafka's name for an error, such as `OFFSET_OUT_OF_RANGE`, from under kafkajs's wrappers. */
@@ -70,6 +83,10 @@ function byTopic<Item extends TopicPartition, Part>(items: readonly Item[], part
     topic,
     partitions: items.filter((item) => item.topic === topic).map((item) => ({ partition: item.index, ...part(item) })),
   }));
+}
+
+function offsetsByTopic(offsets: readonly GroupOffset[]): ByTopic<{ offset: string; metadata: string }> {
+  return byTopic(offsets, ({ offset, metadata }) => ({ offset: String(offset), metadata }));
 }
 
 function answerFor<Part>(answers: ByTopic<Part>, { topic, index }: TopicPartition): Part {
@@ -190,10 +207,29 @@ export class KafkaClient {
 
   /** Commits for a group without joining it. */
   commit(groupId: string, offsets: readonly GroupOffset[]): Promise<void> {
-    const topics = byTopic(offsets, ({ offset, metadata }) => ({ offset: String(offset), metadata }));
+    const topics = offsetsByTopic(offsets);
     return this.#askCoordinator(groupId, (broker) =>
       broker.offsetCommit({ groupId, groupGenerationId: NO_GENERATION, memberId: "", topics }),
     );
+  }
+
+  /** From now on Kafka refuses the transactions of every earlier claim on this id. */
+  async claimProducer(transactionalId: string): Promise<Producer> {
+    const request = { transactionalId, transactionTimeout: TRANSACTION_TIMEOUT_MS };
+    const claim = await this.#askCoordinator(transactionalId, (broker) => broker.initProducerId(request), TRANSACTIONS);
+    return { transactionalId, producerId: claim.producerId, producerEpoch: claim.producerEpoch };
+  }
+
+  /** Begins a transaction if none is open. */
+  async commitInTransaction(producer: Producer, groupId: string, offsets: readonly GroupOffset[]): Promise<void> {
+    const request = { ...producer, groupId, topics: offsetsByTopic(offsets) };
+    await this.#askCoordinator(producer.transactionalId, (broker) => broker.addOffsetsToTxn(request), TRANSACTIONS);
+    await this.#askCoordinator(groupId, (broker) => broker.txnOffsetCommit(request));
+  }
+
+  endTransaction(producer: Producer): Promise<void> {
+    const request = { ...producer, transactionResult: true };
+    return this.#askCoordinator(producer.transactionalId, (broker) => broker.endTxn(request), TRANSACTIONS);
   }
 
   /** If it exists. */
@@ -229,10 +265,11 @@ export class KafkaClient {
     });
   }
 
-  #askCoordinator(groupId: string, ask: (broker: FullBroker) => Promise<void>): Promise<void> {
+  #askCoordinator<T>(id: string, ask: (broker: FullBroker) => Promise<T>, coordinatorType = GROUPS): Promise<T> {
     return this.#request(async (cluster) => {
       await cluster.refreshMetadataIfNecessary();
-      await ask((await cluster.findGroupCoordinator({ groupId })) as FullBroker);
+      const request = { groupId: id, coordinatorType };
+      return ask((await cluster.findGroupCoordinator(request)) as FullBroker);
     });
   }
 }

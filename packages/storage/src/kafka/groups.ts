@@ -8,13 +8,14 @@ import { brokerName } from "../broker/names.ts";
 import { type Mailbox, mailbox } from "../mailbox.ts";
 import type { Place } from "./backlog.ts";
 import type { GroupOffset, KafkaClient } from "./client.ts";
+import { type Committer, committerFor } from "./committer.ts";
 import type { Home, Layout } from "./layout.ts";
 
 const PAUSE_MS = SECOND;
 const CLOSE_WAIT_MS = SECOND;
 /** An offset that has not moved is committed again after this long, well before Kafka would expire it. */
 const RENEW_MS = 6 * HOUR;
-/** The most groups that one `refresh` takes on, so that idle subscribers cost the broker a bounded rate. */
+/** The most groups that one `refresh` or one flush takes on, so that idle subscribers cost the broker a bounded rate. */
 const REFRESH_GROUPS = 2000;
 /** The first commits on a cluster fail while Kafka creates its own offsets topic. */
 const FAILURES_BEFORE_WARNING = 30;
@@ -36,6 +37,7 @@ export class Groups {
   readonly #stale = new Map<string, Mailbox>();
   readonly #dropped = new Set<string>();
   readonly #committed = new WeakMap<Place, GroupOffset & { time: number }>();
+  readonly #committer: Committer;
   #timer: NodeJS.Timeout | undefined;
   #flushing: Promise<void> = Promise.resolve();
   #failures = 0;
@@ -45,7 +47,9 @@ export class Groups {
     private readonly client: KafkaClient,
     private readonly layout: Layout,
     private readonly context: BrokerContext,
-  ) {}
+  ) {
+    this.#committer = committerFor(client, context);
+  }
 
   touch(target: Mailbox): void {
     this.#stale.set(target.key, target);
@@ -90,20 +94,23 @@ export class Groups {
   }
 
   async #flush(): Promise<void> {
-    for (const target of [...this.#stale.values()]) {
-      if (this.#phase === "closed") return;
-      this.#stale.delete(target.key);
-      try {
+    const taken: Mailbox[] = [];
+    try {
+      for (const target of [...this.#stale.values()].slice(0, REFRESH_GROUPS)) {
+        if (this.#phase === "closed") return;
+        this.#stale.delete(target.key);
+        taken.push(target);
         if (!this.client.connected) await this.client.connect();
         await this.#publish(target);
-        this.#failures = 0;
-      } catch (error) {
-        this.#stale.set(target.key, target);
-        this.client.disconnect();
-        if (++this.#failures === FAILURES_BEFORE_WARNING) {
-          this.context.warn(`Kafka's consumer groups show old offsets; no mail is affected (${errorMessage(error)})`);
-        }
-        return;
+      }
+      await this.#committer.finish();
+      this.#failures = 0;
+    } catch (error) {
+      for (const target of taken) this.#stale.set(target.key, target);
+      this.#committer.reset();
+      this.client.disconnect();
+      if (++this.#failures === FAILURES_BEFORE_WARNING) {
+        this.context.warn(`Kafka's consumer groups show old offsets; no mail is affected (${errorMessage(error)})`);
       }
     }
   }
@@ -112,13 +119,16 @@ export class Groups {
     const { tenant, name, key } = target;
     const group = groupOf(this.context.hubId, target);
     // kafkajs cannot delete one offset, so the group goes, and comes back if the agent has another mailbox.
-    if (this.#dropped.has(key)) await this.client.deleteGroup(group);
+    if (this.#dropped.has(key)) {
+      await this.context.fence?.confirm();
+      await this.client.deleteGroup(group);
+    }
     this.#dropped.delete(key);
     const members = isAgents(target) ? [mailbox(tenant, "direct", name), mailbox(tenant, "topic", name)] : [target];
     const homes = members.flatMap((member) => this.layout.homeOf(member) ?? []);
     if (homes.length === 0) return;
     const offsets = homes.map(offsetOf);
-    await this.client.commit(group, offsets);
+    await this.#committer.commit(group, offsets);
     const time = this.context.clock.now();
     for (const [n, { place }] of homes.entries()) this.#committed.set(place, { ...(offsets[n] as GroupOffset), time });
   }

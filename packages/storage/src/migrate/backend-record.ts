@@ -11,6 +11,8 @@ const TENANTS = "logs/tenants/";
 
 export interface CurrentBackend {
   readonly backend: Backend;
+  /** The id that the hub had there. A broker keeps its mail under that name. */
+  readonly hubId: string;
   /** The hub stopped cleanly with nothing unread, so it can leave a broker that is no longer there. */
   readonly empty?: boolean;
 }

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { errorMessage } from "@agentbus/protocol";
 import type { BusLog } from "../bus-log.ts";
 import { databaseFile, HomeLogs, type StorageOptions } from "../home-logs.ts";
+import type { SiteOptions } from "../replicas/site.ts";
 import type { Backend } from "../settings.ts";
 import {
   abandonName,
@@ -16,6 +17,9 @@ import {
   unreadIn,
 } from "./backend-record.ts";
 import { LogCopy, type MigrationProgress } from "./copy-log.ts";
+import { withLease } from "./move-state.ts";
+import { refuseIfStateMoved, stateInHome } from "./state-place.ts";
+import { isRenamed, renameRemedy } from "./switch-guard.ts";
 
 // A migration copies, switches with one state write, and then clears the old backend. Until that write the old backend
 // is whole and current, and the new one's mailboxes are marked as leftovers; after it the reverse holds. Leftovers are
@@ -24,6 +28,8 @@ import { LogCopy, type MigrationProgress } from "./copy-log.ts";
 export interface MigrateOptions extends StorageOptions {
   /** `settings` must hold the addresses of this backend and of the current one. Its `log_backend` does not matter. */
   readonly to: Backend;
+  /** Needed to reach a state store in Redis. */
+  readonly site?: Pick<SiteOptions, "keyId" | "leaseMs">;
   /** Called at the start and after each batch. If it throws, the migration stops and nothing has changed. */
   onProgress?(progress: MigrationProgress): void;
 }
@@ -36,12 +42,25 @@ export interface MigrationResult extends MigrationProgress {
 
 /** Moves a stopped hub's mailboxes and journal to another backend. */
 export async function migrate(options: MigrateOptions): Promise<MigrationResult> {
-  const { home, to } = options;
+  const { home, to, settings, site } = options;
   if (to === "memory") throw new Error("the memory backend keeps nothing once the command ends: choose another");
+  if (site && settings.state.url !== undefined && (await stateInHome(options)) !== "here") {
+    return withLease({ ...options, ...site }, (lease) => migrateLog({ ...options, lease }));
+  }
   if (!existsSync(databaseFile(home))) throw new Error(`no hub has kept messages in ${home}: check the home folder`);
+  return migrateLog(options);
+}
+
+async function migrateLog(options: MigrateOptions): Promise<MigrationResult> {
+  const { to } = options;
   const logs = new HomeLogs(options);
   try {
-    const from = (await currentBackend(logs.state))?.backend ?? to;
+    await refuseIfStateMoved(logs);
+    const current = await currentBackend(logs.state);
+    if (current && isRenamed(current, options)) {
+      throw new Error(`${current.backend} holds this hub's messages under another id: ${renameRemedy(current)}`);
+    }
+    const from = current?.backend ?? to;
     const progress =
       from === to
         ? { unread: 0, moved: 0, lost: 0, records: 0 }
@@ -55,7 +74,7 @@ export async function migrate(options: MigrateOptions): Promise<MigrationResult>
 
 async function move(
   { state }: HomeLogs,
-  { to, settings, warn, onProgress }: MigrateOptions,
+  { to, hubId, settings, warn, onProgress }: MigrateOptions,
   from: Backend,
   source: BusLog,
   target: BusLog,
@@ -78,7 +97,7 @@ async function move(
       `${to} holds ${unreadIn(target)} of the ${moved} messages that it confirmed: the hub stays on ${from}`,
     );
   }
-  await state.write([noteCurrent({ backend: to }), noteNoLeftovers(to), noteLeftovers(from)]);
+  await state.write([noteCurrent({ backend: to, hubId }), noteNoLeftovers(to), noteLeftovers(from)]);
   if (lost > 0) warn(`${from} had lost ${lost} unread messages before the migration`);
   return copy.progress;
 }

@@ -1,11 +1,12 @@
-import { errorMessage } from "@agentbus/protocol";
+import { errorMessage, quote } from "@agentbus/protocol";
 import type { BusLog } from "../bus-log.ts";
-import type { HomeLogs } from "../home-logs.ts";
+import type { HomeLogs, StorageOptions } from "../home-logs.ts";
 import { isBroker } from "../resolver.ts";
 import type { Backend } from "../settings.ts";
 import {
   abandonName,
   backendsWithLeftovers,
+  type CurrentBackend,
   currentBackend,
   dropMailboxes,
   isAbandoned,
@@ -19,23 +20,45 @@ export class MailWouldBeStranded extends Error {
   override readonly name = "MailWouldBeStranded";
 }
 
-/** Throws unless the home's last backend is the chosen one, holds nothing unread, or is given up by name. */
-export async function refuseStranding(logs: HomeLogs, chosen: Backend): Promise<void> {
-  const { settings, warn } = logs.options;
-  const { backend: last = chosen, empty } = (await currentBackend(logs.state)) ?? {};
-  if (last === chosen) return;
-  if (isAbandoned(settings, last)) {
-    warn(`the hub leaves ${last} for ${chosen} without its unread messages, as accept_data_loss allows`);
-    return;
-  }
+/** Whether the hub's mail is at a broker under an id that the hub no longer has. */
+export function isRenamed({ backend, hubId }: CurrentBackend, options: StorageOptions): boolean {
+  return isBroker(backend) && hubId !== options.hubId;
+}
+
+export function renameRemedy({ hubId }: CurrentBackend): string {
+  return (
+    `set AGENT_BUS_HUB_ID=${hubId} again. To rename the hub, run \`agentbus migrate --to embedded\` under that id, ` +
+    "and migrate back under the new one"
+  );
+}
+
+function switchRemedy(last: Backend, chosen: Backend): string {
   const move =
     chosen === "memory" ? "give the memory backend a home of its own" : `run \`agentbus migrate --to ${chosen}\``;
+  return `${move}, or set AGENT_BUS_LOG_BACKEND=${last} to stay`;
+}
+
+/** Throws unless the hub's last log is the chosen one, holds nothing unread, or is given up by name. */
+export async function refuseStranding(logs: HomeLogs, chosen: Backend): Promise<void> {
+  const { settings, hubId, warn } = logs.options;
+  const current = await currentBackend(logs.state);
+  if (!current) return;
+  const { backend, empty } = current;
+  const renamed = isRenamed(current, logs.options);
+  if (backend === chosen && !renamed) return;
+  const [last, next] = renamed
+    ? [`${backend} as ${quote(current.hubId)}`, `${chosen} as ${quote(hubId)}`]
+    : [backend, chosen];
+  if (isAbandoned(settings, backend)) {
+    warn(`the hub leaves ${last} for ${next} without its unread messages, as accept_data_loss allows`);
+    return;
+  }
   const remedies =
-    `${move}, or set AGENT_BUS_LOG_BACKEND=${last} to stay. ` +
-    `To start without them, list "${abandonName(last)}" under accept_data_loss`;
+    `${renamed ? renameRemedy(current) : switchRemedy(backend, chosen)}. ` +
+    `To start without them, list "${abandonName(backend)}" under accept_data_loss`;
   const count = (): Promise<number> =>
     logs
-      .using(last, async (log) => unreadIn(log))
+      .using(backend, async (log) => unreadIn(log), current.hubId)
       .catch((error) => {
         throw new MailWouldBeStranded(
           `this hub last ran on ${last}, which may hold unread messages and cannot be opened: ${errorMessage(error)}. ` +
@@ -48,21 +71,21 @@ export async function refuseStranding(logs: HomeLogs, chosen: Backend): Promise<
     throw new MailWouldBeStranded(`this hub last ran on ${last}, which holds ${messages}: ${remedies}`);
   }
   if (chosen !== "memory")
-    warn(`the hub moves from ${last} to ${chosen}; nothing was unread, and the journal starts anew`);
+    warn(`the hub moves from ${last} to ${next}; nothing was unread, and the journal starts anew`);
 }
 
 /** Makes an open log the home's current one. */
-export async function adopt({ state }: HomeLogs, backend: Backend, log: BusLog): Promise<void> {
+export async function adopt({ state, options: { hubId } }: HomeLogs, backend: Backend, log: BusLog): Promise<void> {
   const current = await currentBackend(state);
   // Writing nothing lets a hub start on a full disk.
-  if (current?.backend === backend && !current.empty) return;
+  if (current?.backend === backend && current.hubId === hubId && !current.empty) return;
   if ((await backendsWithLeftovers(state)).includes(backend)) await dropMailboxes(log);
-  await state.write([noteCurrent({ backend }), noteNoLeftovers(backend)]);
+  await state.write([noteCurrent({ backend, hubId }), noteNoLeftovers(backend)]);
 }
 
 /** Closes the current log, and notes it if a broker is left with nothing unread. */
-export async function release({ state }: HomeLogs, backend: Backend, log: BusLog): Promise<void> {
+export async function release({ state, options: { hubId } }: HomeLogs, backend: Backend, log: BusLog): Promise<void> {
   const wasEmpty = isBroker(backend) && log.outage === undefined && unreadIn(log) === 0;
   await log.close();
-  if (wasEmpty && unreadIn(log) === 0) await state.write([noteCurrent({ backend, empty: true })]);
+  if (wasEmpty && unreadIn(log) === 0) await state.write([noteCurrent({ backend, hubId, empty: true })]);
 }

@@ -6,6 +6,7 @@ import { BrokerHealth, CALL_DEADLINE, OPEN_DEADLINE, withDeadline } from "../bro
 import { BrokerRefused } from "../broker/start-checks.ts";
 import { BusLogUnavailable } from "../bus-log.ts";
 import { readTlsFiles } from "../tls-settings.ts";
+import { heartbeatOf } from "./heartbeat.ts";
 import { INTERNAL_ERROR, RESOURCE_LOCKED, replyCode, Session } from "./session.ts";
 import { Topology } from "./topology.ts";
 
@@ -107,11 +108,14 @@ export class Connector {
     let failure: unknown;
     for (const node of this.nodes) {
       this.#closing.signal.throwIfAborted();
-      const session = new Session({ node, tls: this.#tls, hubId: this.context.hubId, warn: this.context.warn });
+      const { hubId, fence, warn } = this.context;
+      const session = new Session({ node, tls: this.#tls, hubId, heartbeat: heartbeatOf(node, fence), warn });
       this.#newest = session;
       try {
         await withDeadline(session.open(), Math.min(CALL_DEADLINE, OPEN_DEADLINE / this.nodes.length));
         await this.topology.claim(session);
+        // A former holder that finds the lock free must not keep it from its successor.
+        await this.context.fence?.confirm();
         await this.restore(session);
         return session;
       } catch (error) {

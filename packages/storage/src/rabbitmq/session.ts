@@ -8,8 +8,6 @@ import { Watchdog } from "./watchdog.ts";
 
 const READING_CHANNELS = 8;
 const ADMIN_CHANNELS = 4;
-/** Short, because the broker holds a silent connection's deliveries until it has missed two of these. */
-const HEARTBEAT_SECONDS = 3;
 
 export const NOT_FOUND = 404;
 export const RESOURCE_LOCKED = 405;
@@ -22,6 +20,8 @@ export interface SessionOptions {
   readonly node: BrokerUrl;
   readonly tls: object;
   readonly hubId: string;
+  /** In seconds. */
+  readonly heartbeat: number;
   warn(message: string): void;
 }
 
@@ -128,12 +128,12 @@ export class Session {
   }
 
   async #connect(purpose: string): Promise<ChannelModel> {
-    const { node, tls, hubId } = this.options;
+    const { node, tls, hubId, heartbeat } = this.options;
     const query = Object.fromEntries(node.url.searchParams);
     // amqplib would decode the credentials of a URL as Latin-1.
     const target = {
-      heartbeat: HEARTBEAT_SECONDS,
       ...query,
+      heartbeat,
       protocol: node.url.protocol.slice(0, -1),
       hostname: node.url.hostname.replace(/^\[|\]$/g, ""),
       port: Number(node.url.port),

@@ -5,8 +5,7 @@ import { connectStream } from "./redis-stream.ts";
 import { RedisServer } from "./server.ts";
 
 export const openLog: OpenBrokerLog = async (context) => {
-  const { url = "", tls } = context.settings.redis;
-  const server = new RedisServer(url, BROKERS.redis.variable, tls);
+  const server = new RedisServer(context.settings.redis, BROKERS.redis.variable);
   const { name, secrets } = server;
   return StreamLog.open({ backend: "redis", name, secrets, connect: () => connectStream(server, context) }, context);
 };

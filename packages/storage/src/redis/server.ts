@@ -1,13 +1,12 @@
-import { isIP } from "node:net";
-import { type Durability, quote, SECOND } from "@agentbus/protocol";
-import { Redis, type RedisOptions } from "ioredis";
+import type { Durability } from "@agentbus/protocol";
+import type { Redis } from "ioredis";
 import type { BrokerContext } from "../backend.ts";
-import { parseBrokerUrl } from "../broker/address.ts";
 import { withDeadline } from "../broker/health.ts";
 import { BrokerRefused, type DataLossRisk, refuseDataLoss } from "../broker/start-checks.ts";
-import { readTlsFiles, type TlsSettings } from "../tls-settings.ts";
+import { CONNECT_TIMEOUT, clientFor, type Endpoint, endpointOf } from "./endpoint.ts";
+import { findPrimary, SENTINEL_PORT } from "./sentinel.ts";
+import type { RedisSettings } from "./settings.ts";
 
-const CONNECT_TIMEOUT = 4 * SECOND;
 const OLDEST_VERSION = "6.2";
 
 export interface RedisConnection {
@@ -22,42 +21,25 @@ export class RedisServer {
   /** Safe to show. */
   readonly name: string;
   readonly secrets: readonly string[];
-  readonly #options: RedisOptions;
+  readonly #endpoint: Endpoint;
+  readonly #sentinels: Endpoint[];
 
   /** `variable` is where the URL came from, for errors. */
-  constructor(text: string, variable: string, tls?: TlsSettings) {
-    const { url, address, username, password, secrets } = parseBrokerUrl(text, variable, ["redis", "rediss"]);
-    const database = url.pathname.slice(1);
-    if (!/^\d*$/.test(database)) throw new Error(`${variable} ends in ${quote(database)}: use a database's number`);
-    if (url.search) throw new Error(`${variable} has options behind a "?", which are not read: leave them off`);
-    const host = url.hostname.replace(/^\[|\]$/g, "");
-    const secure = url.protocol === "rediss:" || tls !== undefined;
-    this.name = `Redis at ${address}`;
-    this.secrets = secrets;
-    this.#options = {
-      host,
-      port: Number(url.port || 6379),
-      db: Number(database),
-      // As in redis-cli, a lone word before the `@` is the password.
-      ...(password === undefined ? { password: username } : { username, password }),
-      tls: secure ? { ...readTlsFiles(tls), servername: isIP(host) ? undefined : host } : undefined,
-      protocol: 2,
-      connectionName: "agentbus",
-      connectTimeout: CONNECT_TIMEOUT,
-      disconnectTimeout: 0,
-      lazyConnect: true,
-      enableReadyCheck: false,
-      // ioredis would send unanswered commands again on a new connection, and so store a write twice.
-      retryStrategy: () => null,
-      autoResendUnfulfilledCommands: false,
-      enableOfflineQueue: false,
-    };
+  constructor({ url = "", sentinels, tls }: RedisSettings, variable: string) {
+    this.#endpoint = endpointOf(url, variable, tls);
+    const sentinelVariable = variable.replace(/URL$/, "SENTINELS");
+    this.#sentinels = (sentinels?.split(",") ?? []).map((each) =>
+      endpointOf(each, sentinelVariable, tls, SENTINEL_PORT),
+    );
+    this.name = `Redis at ${this.#endpoint.address}`;
+    this.secrets = [this.#endpoint, ...this.#sentinels].flatMap(({ secrets }) => secrets);
   }
 
   /** Connects and checks the server. The client never reconnects, so that every new connection is checked too. */
   async connect(context: Pick<BrokerContext, "settings" | "warn">): Promise<RedisConnection> {
-    const { db = 0, ...options } = this.#options;
-    const client = new Redis(options);
+    const { db, host } = this.#endpoint;
+    const primary = this.#sentinels.length > 0 ? await findPrimary(this.#sentinels, host) : undefined;
+    const client = clientFor({ ...this.#endpoint, ...primary });
     let failure: unknown;
     client.on("error", (error) => {
       failure ??= error;

@@ -31,7 +31,7 @@ function countFetched() {
 
 async function storedKeys({ storage }: Fixture, part: string) {
   const keys = [];
-  for await (const [key] of scanAll(storage.state, "log/kafka/")) if (key.includes(part)) keys.push(key);
+  for await (const [key] of scanAll(storage.state, "hub/")) if (key.includes(part)) keys.push(key);
   return keys;
 }
 

@@ -14,7 +14,7 @@ const bob = direct("bob");
 async function reopenAsAfterCrash(fixture: Fixture, whileDown?: () => Promise<unknown>) {
   const { state } = fixture.storage;
   const write = state.write.bind(state);
-  state.write = (writes) => write(writes.filter(({ key }) => key !== "log/rabbitmq/counts"));
+  state.write = (writes) => write(writes.filter(({ key }) => !key.endsWith("log/rabbitmq/counts")));
   await fixture.reopen(whileDown);
 }
 
