@@ -109,7 +109,7 @@ export class Site {
     if ((await agree(keyRecord, keyId)) !== keyId) {
       throw new BrokerRefused(
         `the other replicas of hub ${quote(hubId)} have another key, so no token would work at both: give this one ` +
-          `their hub.key (AGENT_BUS_KEY_FILE). To change the key, stop every replica and delete ${keyRecord} in ${name}`,
+          `their hub.key. To change the key, stop every replica and delete ${keyRecord} in ${name}`,
       );
     }
     refuseOtherId(await agree(idRecord, hubId));
