@@ -35,6 +35,14 @@ issuers: []
 #   url: redis://localhost:6379
 accept_data_loss: [] # broker settings that can lose mail, and that the hub would refuse to start with
 
+# Several processes as one hub, on a broker: see docs/replicas.md.
+# state:
+#   url: redis://localhost:6379
+replicas:
+  # host: 10.0.0.7 # where the other replicas reach this one
+  port: 0 # any free port
+  lease: 5s # a dead or paused holder is replaced after this long
+
 limits:
   payload_bytes: 512 KiB
   meta_bytes: 16 KiB

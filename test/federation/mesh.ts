@@ -12,7 +12,7 @@ export async function startMeshHub(id: string, { config, ...options }: TestHubOp
   const peers = new Map<string, object>();
   return Object.assign(hub, {
     id,
-    key: hub.engine.mesh.keys.current,
+    key: hub.engine.linkKeys.current,
     /** Sets a peer's entry, or with no terms removes it, and reloads the file. */
     setPeer(peerId: string, terms?: object) {
       if (terms) peers.set(peerId, { id: peerId, ...terms });

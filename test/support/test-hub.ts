@@ -19,12 +19,20 @@ export interface TestHubOptions {
   env?: Record<string, string>;
   /** By default time stands still, so a wait ends only when its mail comes or the test moves `clock`. */
   realTime?: boolean;
+  /** Starts what stands for the hub, such as replicas behind a load balancer. */
+  launch?: typeof startHub;
 }
 
 export type TestHub = Awaited<ReturnType<typeof startTestHub>>;
 
 /** A real hub in this process, on a free port and a home of its own, stopped when the test ends. */
-export async function startTestHub({ config = {}, rules, env = {}, realTime = false }: TestHubOptions = {}) {
+export async function startTestHub({
+  config = {},
+  rules,
+  env = {},
+  realTime = false,
+  launch = startHub,
+}: TestHubOptions = {}) {
   const home = tempFolder();
   const clock = new ManualClock();
   const logs: { level: number; msg: string }[] = [];
@@ -36,13 +44,19 @@ export async function startTestHub({ config = {}, rules, env = {}, realTime = fa
   };
   const start = (port: string) => {
     const loaded = loadConfig({ env: { ...env, AGENT_BUS_HOME: home, AGENT_BUS_PORT: port } });
-    return startHub({ config: loaded, clock: realTime ? systemClock : clock, logger });
+    return launch({ config: loaded, clock: realTime ? systemClock : clock, logger });
   };
   if (rules) writeRules(rules);
   writeConfig(config);
   let running = await start(env.AGENT_BUS_PORT ?? String(await freePort()));
   onTestFinished(() => running.stop());
   const { url } = running;
+
+  function runningCore() {
+    if (!running.engine.running) throw new Error("this hub does not run the core");
+    const { context, core } = running.engine.running;
+    return { context, core };
+  }
 
   /** An SDK client with the owner's token unless given another. It does not retry unless told to. */
   function client(options: ConnectOptions = {}) {
@@ -61,8 +75,9 @@ export async function startTestHub({ config = {}, rules, env = {}, realTime = fa
     client,
     token,
     writeConfig,
+    /** With the core that it runs. */
     get engine() {
-      return running.engine;
+      return { ...running.engine, ...runningCore() };
     },
     /** A client with the owner's token. Calls go over HTTP, so it works across a restart. */
     get owner() {
@@ -88,7 +103,7 @@ export async function startTestHub({ config = {}, rules, env = {}, realTime = fa
     /** Moves the clock, and runs a round of upkeep. */
     async pass(ms: number) {
       clock.advance(ms);
-      await running.engine.core.parts.reaper.run();
+      await runningCore().core.parts.reaper.run();
     },
     stop: () => running.stop(),
     /** Stops the hub and starts it again on the same port. */

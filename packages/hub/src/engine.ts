@@ -1,21 +1,18 @@
 import type { KeyObject } from "node:crypto";
 import { EventEmitter } from "node:events";
-import { type Context, type Core, type Doors, Policy, startCore } from "@agentbus/core";
+import { type Context, Policy } from "@agentbus/core";
 import type { Clock } from "@agentbus/protocol";
-import { lockHome, openStorage } from "@agentbus/storage";
+import { lockHome } from "@agentbus/storage";
 import type { Logger } from "pino";
-import { checkedDoors } from "./auth/checked-doors.ts";
-import type { Credential } from "./auth/credential.ts";
-import { tokenHandlers } from "./auth/handlers.ts";
-import { ensureOwnerToken, type OwnerToken } from "./auth/owner.ts";
-import { Tokens } from "./auth/tokens.ts";
-import { Verifier } from "./auth/verifier.ts";
+import { OwnerFile, type OwnerToken } from "./auth/owner.ts";
 import type { Config } from "./config/load.ts";
 import { readPolicy } from "./config/policy-file.ts";
 import { Reloads } from "./config/reloads.ts";
-import { type Mesh, openMesh } from "./federation/mesh.ts";
+import { LinkKeys } from "./federation/link-keys.ts";
 import { loadHubId, loadKey, makeHome } from "./home.ts";
 import { logEvents } from "./logging.ts";
+import { type CoreSetup, type RunningCore, runCore } from "./running-core.ts";
+import type { Service } from "./service.ts";
 import { Shutdown } from "./shutdown.ts";
 
 export interface EngineOptions {
@@ -24,27 +21,37 @@ export interface EngineOptions {
   readonly logger: Logger;
 }
 
-/** A hub without its listener: storage, the core and who may call it. */
-export interface Engine extends EngineOptions {
+/** A hub without its listener. All of it but `running` works alike in a lone hub and in every replica. */
+export interface Engine extends EngineOptions, Omit<Service, "ownerToken"> {
   readonly hubId: string;
   readonly key: KeyObject;
-  readonly context: Context;
-  readonly core: Core;
-  readonly doors: Doors;
+  readonly linkKeys: LinkKeys;
+  /** The core's events, from whenever this process runs it. */
+  readonly events: Context["events"];
   readonly reloads: Reloads;
-  readonly mesh: Mesh;
   readonly owner: OwnerToken;
-  /** The credential in an `Authorization` header. Rejects unless it holds now. */
-  authenticate(authorization: string | undefined): Promise<Credential>;
+  /** The core, if this process runs it now. It is for measuring: a surface that needs it would fail on a follower. */
+  readonly running: Pick<RunningCore, "context" | "core"> | undefined;
   /** Refuses new calls, and answers those that wait or are under way. */
   drain(): Promise<void>;
   /** Drains, commits, and lets go of the home. */
   close(): Promise<void>;
 }
 
+/** How a process comes by the core: it runs it alone, or is one of several replicas. */
+export interface CoreAccess extends Pick<Engine, "running" | "drain" | "close"> {
+  readonly service: Service;
+}
+
+async function accessCore(setup: CoreSetup): Promise<CoreAccess> {
+  if (setup.config.state.url !== undefined) return (await import("./replicas/replica.ts")).Replica.start(setup);
+  const running = await runCore(setup);
+  return { service: running, running, drain: running.drain, close: running.close };
+}
+
 export function openEngine(options: EngineOptions): Promise<Engine> {
   const { config, clock, logger } = options;
-  const { home, limits, retention, policy: policyFile } = config;
+  const { home, policy: policyFile } = config;
   return Shutdown.unlessStarted(async (shutdown) => {
     const events: Context["events"] = new EventEmitter();
     logEvents(events, logger);
@@ -61,49 +68,26 @@ export function openEngine(options: EngineOptions): Promise<Engine> {
     shutdown.add(lockHome(home));
     const key = loadKey(home);
     const hubId = loadHubId(home, config.hub_id);
-    const storage = await openStorage({ home, hubId, settings: config, clock, warn: (text) => logger.warn(text) });
-    shutdown.add(() => storage.close());
-    const context = { hubId, storage, clock, limits, retention, policy, events };
+    const linkKeys = new LinkKeys(home, clock);
+    reloads.watch("keys for links", linkKeys.file, () => linkKeys.load());
+    const owner = new OwnerFile(home);
+    const shared = { ...options, hubId, key, linkKeys, events, reloads };
 
-    const mesh = await openMesh(context, config, reloads, logger);
-    const verifier = new Verifier(key, config.issuers, clock, (token) => mesh.trust.credentialOf(token));
-    const tokens = new Tokens(context, key);
-    await tokens.load();
-    let owner = await ensureOwnerToken(home, tokens, verifier);
-    const ownerToken = {
-      id: (): string | undefined => owner.credential.id,
-      async renew(): Promise<void> {
-        owner = await ensureOwnerToken(home, tokens, verifier);
-      },
-    };
-
-    const core = await startCore(context, async (parts) => {
-      const federation = mesh.start(parts);
-      const handlers = { ...tokenHandlers(context, tokens, ownerToken), ...federation.handlers };
-      return { handlers, stop: federation.stop };
-    });
-    const draining = new Shutdown();
-    draining.add(() => core.stop());
-    shutdown.add(() => draining.run());
+    const access = await accessCore({ ...shared, policy, owner });
+    shutdown.add(() => access.close());
+    const { service } = access;
     return {
-      ...options,
-      hubId,
-      key,
-      context,
-      core,
-      doors: checkedDoors(core.doors, (credential) => tokens.lapse(credential)),
-      reloads,
-      mesh,
+      ...shared,
+      doors: service.doors,
+      authenticate: (authorization) => service.authenticate(authorization),
+      checkReady: () => service.checkReady(),
       get owner() {
-        return owner;
+        return owner.current;
       },
-      async authenticate(authorization) {
-        const credential = await verifier.verify(authorization);
-        const lapse = tokens.lapse(credential);
-        if (lapse) throw lapse;
-        return credential;
+      get running() {
+        return access.running;
       },
-      drain: () => draining.run(),
+      drain: () => access.drain(),
       close: () => shutdown.run(),
     };
   });

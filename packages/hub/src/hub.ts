@@ -1,6 +1,7 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { HOME_FILES, isLoopback, type LocalAddress } from "@agentbus/protocol";
+import { resolveBackend } from "@agentbus/storage";
 import { type Engine, type EngineOptions, openEngine } from "./engine.ts";
 import { writeHomeFile } from "./home.ts";
 import { listen } from "./http/listener.ts";
@@ -14,10 +15,10 @@ export interface Hub {
   stop(): Promise<void>;
 }
 
-function warnOfRisks({ config, context, logger }: Engine): void {
-  const { durability } = context.storage.log;
+function warnOfRisks({ config, running, logger }: Engine): void {
+  const durability = running?.context.storage.log.durability;
   for (const warning of config.warnings) logger.warn(warning);
-  if (!durability.survives_restart) logger.warn(durability.summary);
+  if (durability?.survives_restart === false) logger.warn(durability.summary);
   if (!config.tls && !isLoopback(config.host) && !config.public_url?.startsWith("https:")) {
     logger.warn(
       `listening on ${config.host} without TLS, so tokens cross the network in the clear: set tls.cert and tls.key`,
@@ -49,10 +50,7 @@ export function startHub(options: EngineOptions): Promise<Hub> {
 
     const { url } = listener.address;
     warnOfRisks(engine);
-    logger.info(
-      { hub: engine.hubId, url, log_backend: engine.context.storage.backend, home: config.home },
-      "the hub is ready",
-    );
+    logger.info({ hub: engine.hubId, url, log_backend: resolveBackend(config), home: config.home }, "the hub is ready");
     return { url, engine, stop: () => shutdown.run() };
   });
 }

@@ -1,4 +1,4 @@
-export { HomeInUse } from "@agentbus/storage";
+export { HomeInUse, resolveBackend } from "@agentbus/storage";
 export { type Config, type ConfigSources, loadConfig, VARIABLES } from "./config/load.ts";
 export { ConfigError } from "./config/yaml-file.ts";
 export { type Engine, type EngineOptions, openEngine } from "./engine.ts";
@@ -6,4 +6,4 @@ export { fingerprint, ownIdentity, readHubCard } from "./federation/linking.ts";
 export { type Hub, startHub } from "./hub.ts";
 export { inProcessClient } from "./in-process.ts";
 export { createLogger } from "./logging.ts";
-export { migrateHome } from "./migrate-home.ts";
+export { migrateHome, moveHomeState } from "./migrate-home.ts";

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { createLogger, type Hub, startHub } from "@agentbus/hub";
+import { createLogger, type Hub, resolveBackend, startHub } from "@agentbus/hub";
 import { PATHS, systemClock } from "@agentbus/protocol";
 import { command } from "../frame/command.ts";
 import { CONFIG_FLAGS } from "../frame/flags.ts";
@@ -10,13 +10,13 @@ import { print } from "../frame/output.ts";
 import { shellLine, typedCommand } from "../frame/own-command.ts";
 import { stopSignal } from "../frame/signals.ts";
 
-function welcome({ url, engine: { config, context } }: Hub): string {
+function welcome({ url, engine: { config } }: Hub): string {
   const home = config.home === join(homedir(), ".agentbus") ? [] : ["--home", config.home];
   const agentbus = (...words: string[]): string => shellLine([...typedCommand(), ...words, ...home]);
   // A certificate seldom names the address that the hub listens on.
   const curlUrl = (config.tls && config.public_url) || url;
   const call = '{"action":"send","to":"bob","payload":"hi"}';
-  return `AgentBus is listening at ${url} (${context.storage.backend} backend, home ${config.home})
+  return `AgentBus is listening at ${url} (${resolveBackend(config)} backend, home ${config.home})
 
 Connect an agent: give its MCP host this command as a stdio server
   ${agentbus("mcp")}

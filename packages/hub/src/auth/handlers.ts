@@ -10,7 +10,7 @@ const LONGEST_TTL_MS = 3650 * DAY;
 export function tokenHandlers(
   { clock }: Context,
   tokens: Tokens,
-  ownerToken: { id(): string | undefined; renew(): Promise<void> },
+  ownerToken: { id(): string | undefined; afterRevocation(): Promise<void> },
 ): Handlers<"whoami" | "create_token" | "list_tokens" | "revoke_token"> {
   return {
     whoami: (_, { caller: { sub, tenant, roles, agents } }) => ({
@@ -54,7 +54,7 @@ export function tokenHandlers(
           issued.reduce((latest, time) => Math.max(latest, time), 0),
         );
       }
-      if (isOwners) await ownerToken.renew();
+      await ownerToken.afterRevocation();
       return { count: isOwners ? 1 : matching.length };
     },
   };

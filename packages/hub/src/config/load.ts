@@ -11,13 +11,23 @@ export const VARIABLES: Record<string, string> = {
   AGENT_BUS_HUB_ID: "hub_id",
   AGENT_BUS_HOST: "host",
   AGENT_BUS_PORT: "port",
+  AGENT_BUS_PUBLIC_URL: "public_url",
   AGENT_BUS_POLICY: "policy",
   AGENT_BUS_LOG_LEVEL: "log_level",
   AGENT_BUS_LOG_BACKEND: "log_backend",
   AGENT_BUS_RABBITMQ_URL: "rabbitmq.url",
+  AGENT_BUS_RABBITMQ_MANAGEMENT_URL: "rabbitmq.management_url",
   KAFKA_BOOTSTRAP_SERVERS: "kafka.bootstrap_servers",
+  AGENT_BUS_KAFKA_MECHANISM: "kafka.sasl.mechanism",
+  AGENT_BUS_KAFKA_USERNAME: "kafka.sasl.username",
+  AGENT_BUS_KAFKA_PASSWORD: "kafka.sasl.password",
   AGENT_BUS_NATS_URL: "nats.url",
   AGENT_BUS_REDIS_URL: "redis.url",
+  AGENT_BUS_REDIS_SENTINELS: "redis.sentinels",
+  AGENT_BUS_STATE_URL: "state.url",
+  AGENT_BUS_STATE_SENTINELS: "state.sentinels",
+  AGENT_BUS_REPLICA_HOST: "replicas.host",
+  AGENT_BUS_REPLICA_PORT: "replicas.port",
 };
 
 const OTHER_VARIABLES = ["HOME", "CONFIG", "URL", "TOKEN", "AGENT"].map((name) => `AGENT_BUS_${name}`);

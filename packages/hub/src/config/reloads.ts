@@ -8,6 +8,8 @@ const POLL_MS = 500;
 /** Applies files again when they change. A file that no longer loads leaves its last good content in force. */
 export class Reloads {
   readonly #watched: { file: string; reload: () => void }[] = [];
+  readonly #scopes = new Set<Reloads>();
+  #leave: (() => void) | undefined;
 
   constructor(private readonly logger: Logger) {}
 
@@ -24,11 +26,21 @@ export class Reloads {
     watchFile(file, { interval: POLL_MS, persistent: false }, reload);
   }
 
+  /** For files that are watched only for a while: it can be stopped by itself. */
+  scope(): Reloads {
+    const scope = new Reloads(this.logger);
+    this.#scopes.add(scope);
+    scope.#leave = () => this.#scopes.delete(scope);
+    return scope;
+  }
+
   reloadAll(): void {
     for (const { reload } of this.#watched) reload();
+    for (const scope of this.#scopes) scope.reloadAll();
   }
 
   stop(): void {
+    this.#leave?.();
     for (const { file, reload } of this.#watched) unwatchFile(file, reload);
   }
 }

@@ -15,6 +15,7 @@ import { fields } from "@agentbus/protocol/actions";
 import { storageSettings } from "@agentbus/storage";
 import { z } from "zod";
 import { peersSettings } from "../federation/settings.ts";
+import { replicaSettings } from "../replicas/settings.ts";
 
 /** A whole number, which the environment and a quoted YAML value give as text. */
 function wholeNumber(least: number, most: number, isSize = false) {
@@ -90,6 +91,7 @@ export const configSchema = z.strictObject({
   log_level: fields.keyword(["debug", "info", "warn", "error", "silent"]).default("info"),
   limits,
   retention: settingsLike(DEFAULT_RETENTION, () => z.preprocess(String, fields.duration)),
+  replicas: replicaSettings(wholeNumber(0, 65_535)).prefault({}),
   ...storageSettings.shape,
 });
 

@@ -5,8 +5,8 @@ import { Router } from "express";
 import type { Engine } from "../engine.ts";
 
 /** The hub's A2A agent card. It needs no token, so it names no agent, tenant or peer. */
-export function agentCard({ hubId, mesh }: Engine): AgentCard {
-  const params: HubIdentity = { hub_id: hubId, key: mesh.keys.current };
+export function agentCard({ hubId, linkKeys }: Engine): AgentCard {
+  const params: HubIdentity = { hub_id: hubId, key: linkKeys.current };
   const description = "Links with other AgentBus hubs, to exchange commons messages.";
   return AgentCard.fromJSON({
     name: hubId,

@@ -3,21 +3,23 @@ import { type Federation, Peers, startFederation, Trust } from "@agentbus/federa
 import type { Logger } from "pino";
 import { type Config, loadConfig } from "../config/load.ts";
 import type { Reloads } from "../config/reloads.ts";
-import { LinkKeys } from "./link-keys.ts";
+import type { LinkKeys } from "./link-keys.ts";
 
-/** This hub's place among others: its keys and whom it trusts, which exist before its core does. */
+/** This hub's place among others: whom it trusts, which is known before its core starts. */
 export interface Mesh {
-  readonly keys: LinkKeys;
   readonly trust: Trust;
   /** Starts the links, on the core's parts. */
   start(parts: Parts): Federation;
 }
 
-export async function openMesh(context: Context, config: Config, reloads: Reloads, logger: Logger): Promise<Mesh> {
+export async function openMesh(
+  context: Context,
+  config: Config,
+  keys: LinkKeys,
+  reloads: Reloads,
+  logger: Logger,
+): Promise<Mesh> {
   const { home, file } = config;
-  const keys = new LinkKeys(home, context.clock);
-  reloads.watch("keys for links", keys.file, () => keys.load());
-
   const peers = new Peers(context);
   await peers.load();
   peers.configure(config.peers);
@@ -25,7 +27,6 @@ export async function openMesh(context: Context, config: Config, reloads: Reload
 
   const trust = new Trust(context, peers, () => keys.inForce());
   return {
-    keys,
     trust,
     start: (parts) =>
       startFederation(parts, {

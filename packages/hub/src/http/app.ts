@@ -30,7 +30,7 @@ export function createApp(engine: Engine, localUrl: () => string): Express {
     );
   });
   app.use(((error, _request, response, _next) => {
-    sendReply(response, failureOf(error, engine.context.events));
+    sendReply(response, failureOf(error, engine.events));
   }) satisfies ErrorRequestHandler);
   return app;
 }

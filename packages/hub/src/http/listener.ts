@@ -46,12 +46,12 @@ function localUrl(server: Server, secure: boolean): string {
 }
 
 export async function listen(engine: Engine): Promise<Listener> {
-  const { config, context } = engine;
+  const { config, events } = engine;
   const guard = siteGuard(config);
   const app = createApp(engine, () => url);
   const upgrades = streamUpgrades(engine, guard);
   const { server, certificate } = serverFor(engine, (request, response) => {
-    const refuse = (error: unknown): void => sendReply(response, failureOf(error, context.events));
+    const refuse = (error: unknown): void => sendReply(response, failureOf(error, events));
     try {
       guard(request);
       // Express would take several times as long as the action itself.

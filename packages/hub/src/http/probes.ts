@@ -1,5 +1,5 @@
 import { createHmac } from "node:crypto";
-import { BusError, type LocalProof, proofText } from "@agentbus/protocol";
+import { type LocalProof, proofText } from "@agentbus/protocol";
 import { Router } from "express";
 import type { Engine } from "../engine.ts";
 import { sendReply } from "./exchange.ts";
@@ -14,11 +14,8 @@ export function probes(engine: Engine, localUrl: () => string): Router {
     .get("/healthz", ({ query: { prove } }, response) => {
       sendReply(response, { ok: true, ...(typeof prove === "string" && localProof(prove)) });
     })
-    .get("/readyz", (_, response) => {
-      const { storage, limits } = engine.context;
-      // The backend's own words name its address, which is not for those without a token.
-      if (storage.log.outage) throw new BusError("unavailable", `the ${storage.backend} log backend is unavailable`);
-      if (storage.freeBytes() < limits.disk_reserve_bytes) throw new BusError("unavailable", "the disk is nearly full");
+    .get("/readyz", async (_, response) => {
+      await engine.checkReady();
       sendReply(response, { ok: true });
     });
 }

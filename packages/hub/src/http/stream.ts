@@ -55,7 +55,7 @@ export class StreamConnection {
       const bytesEach = Math.ceil(text.length / calls.length);
       for (const call of calls) this.#start(call, bytesEach);
     } catch (error) {
-      this.#reply(undefined, failureOf(error, this.engine.context.events));
+      this.#reply(undefined, failureOf(error, this.engine.events));
     }
     this.#adjustFlow();
   }
@@ -89,7 +89,7 @@ export class StreamConnection {
     // One that reuses the id of an open wait cannot be cancelled by it, but still ends with the connection.
     const key = this.#waits.has(call) ? wait : call;
     this.#waits.set(key, wait);
-    const reply = await run(wait.signal).catch((error) => failureOf(error, this.engine.context.events));
+    const reply = await run(wait.signal).catch((error) => failureOf(error, this.engine.events));
     this.#waits.delete(key);
     if (wait.signal.aborted) return;
     this.#spareWait = wait;

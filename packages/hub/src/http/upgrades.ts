@@ -48,7 +48,7 @@ export function streamUpgrades(engine: Engine, guard: (request: IncomingMessage)
         socket.setKeepAlive(true, KEEPALIVE_MS);
         server.handleUpgrade(request, socket, head, (opened) => new StreamConnection(engine, caller, opened));
       } catch (error) {
-        const failure = failureOf(error, engine.context.events);
+        const failure = failureOf(error, engine.events);
         const body = stringify(failure);
         const { status, headers } = headOf(failure, body);
         const lines = Object.entries({ ...headers, connection: "close" }).map(

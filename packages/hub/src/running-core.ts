@@ -1,0 +1,106 @@
+import type { KeyObject } from "node:crypto";
+import { type Context, type Core, type Policy, startCore } from "@agentbus/core";
+import { BusError } from "@agentbus/protocol";
+import { type Lease, openStorage } from "@agentbus/storage";
+import { checkedDoors } from "./auth/checked-doors.ts";
+import { tokenHandlers } from "./auth/handlers.ts";
+import { type OwnerFile, soundOwnerToken } from "./auth/owner.ts";
+import { Tokens } from "./auth/tokens.ts";
+import { Verifier } from "./auth/verifier.ts";
+import type { Reloads } from "./config/reloads.ts";
+import type { EngineOptions } from "./engine.ts";
+import type { LinkKeys } from "./federation/link-keys.ts";
+import { openMesh } from "./federation/mesh.ts";
+import type { Service } from "./service.ts";
+import { Shutdown } from "./shutdown.ts";
+
+/** What a process has for as long as it lives, whether or not it runs the core. */
+export interface CoreSetup extends EngineOptions {
+  readonly hubId: string;
+  readonly key: KeyObject;
+  readonly linkKeys: LinkKeys;
+  readonly events: Context["events"];
+  readonly policy: Policy;
+  readonly reloads: Reloads;
+  readonly owner: OwnerFile;
+}
+
+/** Open storage, the core, and who may call it. A replica makes a new one each time that it gets the lease. */
+export interface RunningCore extends Service {
+  readonly context: Context;
+  readonly core: Core;
+  /** Refuses new calls, and answers those that wait or are under way. */
+  drain(): Promise<void>;
+  /** Drains, commits, and closes storage. */
+  close(): Promise<void>;
+}
+
+export interface Term {
+  readonly lease?: Lease;
+  /** Called before a revocation is answered. */
+  onRevoked?(): void;
+}
+
+function checkReady({ storage, limits }: Context): void {
+  // The backend's own words name its address, which is not for those without a token.
+  if (storage.log.outage) throw new BusError("unavailable", `the ${storage.backend} log backend is unavailable`);
+  if (storage.freeBytes() < limits.disk_reserve_bytes) throw new BusError("unavailable", "the disk is nearly full");
+}
+
+/** Whatever reads or writes storage starts here, and so runs in one replica at a time. */
+export function runCore(setup: CoreSetup, { lease, onRevoked }: Term = {}): Promise<RunningCore> {
+  const { config, clock, logger, hubId, key, linkKeys, events, policy, owner } = setup;
+  const { home, limits, retention } = config;
+  return Shutdown.unlessStarted(async (shutdown) => {
+    const storage = await openStorage({
+      home,
+      hubId,
+      settings: config,
+      clock,
+      lease,
+      warn: (text) => logger.warn(text),
+    });
+    shutdown.add(() => storage.close());
+    const context = { hubId, storage, clock, limits, retention, policy, events };
+    const reloads = setup.reloads.scope();
+    shutdown.add(() => reloads.stop());
+
+    const mesh = await openMesh(context, config, linkKeys, reloads, logger);
+    const verifier = new Verifier(key, config.issuers, clock, (token) => mesh.trust.credentialOf(token));
+    const tokens = new Tokens(context, key);
+    await tokens.load();
+    const ownerToken: Service["ownerToken"] = (current) => soundOwnerToken(current, tokens, verifier);
+    await owner.keep({ ownerToken });
+    const ownOwnerToken = {
+      id: (): string | undefined => owner.current.credential.id,
+      async afterRevocation(): Promise<void> {
+        await owner.keep({ ownerToken });
+        onRevoked?.();
+      },
+    };
+
+    const core = await startCore(context, async (parts) => {
+      const federation = mesh.start(parts);
+      const handlers = { ...tokenHandlers(context, tokens, ownOwnerToken), ...federation.handlers };
+      return { handlers, stop: federation.stop };
+    });
+    const draining = new Shutdown();
+    draining.add(() => core.stop());
+    shutdown.add(() => draining.run());
+    return {
+      context,
+      core,
+      doors: checkedDoors(core.doors, (credential) => tokens.lapse(credential)),
+      ownerToken,
+      async authenticate(authorization) {
+        const credential = await verifier.verify(authorization);
+        const lapse = tokens.lapse(credential);
+        if (lapse) throw lapse;
+        return credential;
+      },
+      checkReady: async () => checkReady(context),
+      drain: () => draining.run(),
+      close: () => shutdown.run(),
+    };
+  });
+}

@@ -1,0 +1,3 @@
+import { siteSuiteOn } from "./behaviour-on.ts";
+
+siteSuiteOn("kafka");
