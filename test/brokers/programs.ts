@@ -20,7 +20,6 @@ export const PROGRAMS = {
   ...(process.platform === "linux" && { strace: conda("strace=7.2") }),
   nginx: conda("nginx=1.31"),
   compose: conda("docker-compose=5.5"),
-  prometheus: conda("prometheus=2.34"),
   kustomize: conda("kustomize=5.8"),
   kubernetes: conda("kubernetes-server=1.34", "etcd=3.4"),
 } satisfies Record<string, Recipe>;
@@ -28,7 +27,7 @@ export const PROGRAMS = {
 export type ProgramName = keyof typeof PROGRAMS;
 
 /** Large, and used by slow tests alone, so they are installed only by name. */
-export const ON_REQUEST: string[] = ["compose", "prometheus", "kustomize", "kubernetes"] satisfies ProgramName[];
+export const ON_REQUEST: string[] = ["compose", "kustomize", "kubernetes"] satisfies ProgramName[];
 
 /** Shared by all checkouts, so that a fresh clone does not install again. */
 export const CACHE_FOLDER = resolve(
