@@ -4,7 +4,7 @@ import { MINUTE } from "@agentbus/protocol";
 import { describe, expect, test } from "vitest";
 import { eventually, payloads, range, refusal } from "../behaviour/steps.ts";
 import { startTestHub } from "../support/test-hub.ts";
-import { connectedProject } from "./scripted-host.ts";
+import { connectedProject, newSession } from "./scripted-host.ts";
 
 async function setUp(host: HostName) {
   const hub = await startTestHub();
@@ -18,6 +18,7 @@ describe.each(HOST_NAMES)("in %s", (host) => {
     const [name, other] = [await first.name(), await second.name()];
     expect(name).toMatch(/^shop-[a-z]+-\w{3}$/);
     expect(other).not.toBe(name);
+    await first.prompt();
     await first.restartAs("compact");
     await first.restartAs("clear");
     expect(await first.name()).toBe(name);
@@ -44,6 +45,40 @@ describe.each(HOST_NAMES)("in %s", (host) => {
     await first.kill();
     await eventually(async () => expect(await second.name()).toBe("reviewer"));
   });
+});
+
+test("Codex threads that share a bridge keep apart, and a clear passes a name on only where it is plain whose", async () => {
+  const { hub, start, peer } = await setUp("codex");
+  const codex = await start();
+  const [first, name] = [codex.session, await codex.name()];
+  await codex.prompt();
+  await codex.restartAs("clear");
+  await codex.stop();
+  const second = codex.session;
+  await peer.send({ to: name, payload: "after the clear" });
+  expect(await codex.woken()).toContain(`--thread=${second}`);
+
+  codex.switchTo(first);
+  expect(await codex.name()).toBe(name);
+  codex.switchTo(second);
+  await codex.prompt();
+  const other = await codex.name();
+  expect(payloads(await codex.call("bus_check"))).toEqual([]);
+  await codex.restartAs("clear");
+  expect([name, other]).not.toContain(await codex.name());
+
+  codex.switchTo(first);
+  await codex.end();
+  const online = (await hub.owner.roster({ online_only: true })).roster.map(({ agent_id }) => agent_id);
+  expect([online.includes(name), online.includes(other)]).toEqual([false, true]);
+});
+
+test("a Codex thread whose given name another thread holds is told so, and may take another", async () => {
+  const codex = await (await setUp("codex")).start({ env: { AGENT_BUS_AGENT: "reviewer" } });
+  expect((await codex.call("bus_join", { name: "tester" })).error).toEqual(refusal("forbidden", "has named you"));
+  codex.switchTo(newSession());
+  expect((await codex.call("bus_check")).error).toEqual(refusal("conflict", "bus_join"));
+  expect((await codex.call("bus_join", { name: "tester" })).agent_id).toBe("tester");
 });
 
 test("a conversation takes the name that its user says, but none that a peer's text says or another agent has", async () => {

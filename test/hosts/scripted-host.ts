@@ -41,6 +41,14 @@ const CONTRACTS = {
   },
 };
 
+let lastMade = 0;
+
+/** A version 7 UUID, which starts with its time, as Codex makes them. */
+export function newSession() {
+  lastMade = Math.max(Date.now(), lastMade + 1);
+  return `${lastMade.toString(16).padStart(12, "0").replace(/^.{8}/, "$&-")}-7${randomUUID().slice(15)}`;
+}
+
 /** Runs `agentbus` in a project, for a user whose home folder is new. */
 export function newUser() {
   const user = tempFolder();
@@ -76,7 +84,7 @@ async function startHost(host: HostName, { project, env: userEnv }: ReturnType<t
     (file.endsWith("toml") ? parseToml : JSON.parse)(readFileSync(join(project, file), "utf8"));
   const { mcpServers, mcp_servers } = read(contract.servers);
   const server = (mcpServers ?? mcp_servers).agentbus;
-  let session = options.resume ?? randomUUID();
+  let session = options.resume ?? newSession();
 
   // `codex queue` is how Codex is woken. This one writes down what it was asked.
   const programs = tempFolder();
@@ -84,7 +92,10 @@ async function startHost(host: HostName, { project, env: userEnv }: ReturnType<t
   writeFileSync(join(programs, "codex"), `#!/bin/sh\necho "$@" >> '${queue}'\n`, { mode: 0o755 });
   const PATH = programs + delimiter + userEnv.PATH;
   const env = { ...userEnv, PATH, ...options.env };
-  const serverEnv = host === "claude" ? { ...env, CLAUDE_CODE_SESSION_ID: session } : { PATH, HOME: userEnv.HOME };
+  const serverEnv =
+    host === "claude"
+      ? { ...env, CLAUDE_CODE_SESSION_ID: session }
+      : Object.fromEntries(["PATH", "HOME", ...(server.env_vars ?? [])].map((name) => [name, env[name]]));
   const launch = { command: server.command, args: [...server.args, ...(options.args ?? [])], env: serverEnv };
   const child = fork(new URL("../support/host-process.js", import.meta.url), [JSON.stringify(launch)], {
     cwd: project,
@@ -144,6 +155,11 @@ async function startHost(host: HostName, { project, env: userEnv }: ReturnType<t
     get session() {
       return session;
     },
+    /** Turns to another thread of the same process, as Codex does. */
+    switchTo(thread: string) {
+      session = thread;
+    },
+    end: () => fire("SessionEnd", { reason: "other" }),
     wakes,
     prompt,
     lose,
@@ -158,7 +174,7 @@ async function startHost(host: HostName, { project, env: userEnv }: ReturnType<t
     },
     name: async (): Promise<string> => JSON.parse((await lose("bus_join"))[0].text).agent_id,
     restartAs(source: "clear" | "compact") {
-      if (source === "clear") session = randomUUID();
+      if (source === "clear") session = newSession();
       return fire("SessionStart", { source });
     },
     /** Waits to be woken, and starts the turn as the host does: with the text as its prompt. */

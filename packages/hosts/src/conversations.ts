@@ -1,3 +1,4 @@
+import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { type HostProcess, hostProcess, runFolder } from "./processes.ts";
 import { fileName, readRecord, writeRecord } from "./records.ts";
@@ -5,7 +6,9 @@ import { fileName, readRecord, writeRecord } from "./records.ts";
 /** What is kept of a conversation, under the host's id for it, so that it has its name again when it is resumed. */
 export interface Conversation {
   name: string;
-  /** It has used the bus under this name, or the user set the name: no tool call can change it. */
+  /** The user set the name before it began. */
+  given?: boolean;
+  /** It has used the bus under this name, so no tool call can change that. */
   fixed?: boolean;
 }
 
@@ -26,6 +29,10 @@ export function writeConversation(home: string, session: string, conversation: C
   writeRecord(pathOf(home, session), conversation);
 }
 
+export function forgetConversation(home: string, session: string): void {
+  rmSync(pathOf(home, session), { force: true });
+}
+
 /** The conversation that last started in this host process. */
 export function currentSession(home: string, host: HostProcess): string | undefined {
   const current = readRecord<Current>(currentPath(home, host));
@@ -39,7 +46,7 @@ export function noteStart(home: string, session: string, source: string | undefi
   // Some hosts keep the user's variables from an MCP server, but not from a hook.
   const name = process.env.AGENT_BUS_AGENT?.trim();
   const carried = previous === undefined ? undefined : readConversation(home, previous);
-  const conversation = name ? { name, fixed: true } : carried;
+  const conversation = carried ?? (name ? { name, given: true } : undefined);
   if (conversation) writeConversation(home, session, conversation);
   writeRecord(currentPath(home, host), { ...host, session });
 }

@@ -7,6 +7,7 @@ const { existsSync, readdirSync, readSync, writeSync } = process.getBuiltinModul
 
 export interface HookOptions {
   home: string;
+  host: string;
   /** Waits until the agent should be woken, and then exits with 2. */
   wait: boolean;
 }
@@ -14,6 +15,7 @@ export interface HookOptions {
 interface HookInput {
   session_id: string;
   hook_event_name: string;
+  cwd?: string;
   source?: string;
   prompt?: string;
   tool_name?: string;
@@ -29,6 +31,7 @@ const KINDS: Record<string, HookEvent["kind"] | undefined> = {
   AfterTool: "tool",
   Stop: "stop",
   AfterAgent: "stop",
+  SessionEnd: "end",
 };
 
 const PATIENCE_MS = 2000;
@@ -100,10 +103,11 @@ async function awaitWaking(home: string, session: string): Promise<number> {
   return 0;
 }
 
-async function answerEvent(home: string, input: HookInput, kind: HookEvent["kind"]): Promise<number> {
+async function answerEvent({ home, host }: HookOptions, input: HookInput, kind: HookEvent["kind"]): Promise<number> {
   setTimeout(() => process.exit(0), PATIENCE_MS);
-  const { session_id: session, hook_event_name: hookEventName, tool_name = "" } = input;
-  if (kind === "start") (await import("./conversations.ts")).noteStart(home, session, input.source);
+  const { session_id: session, hook_event_name: hookEventName, cwd, source, tool_name = "" } = input;
+  // Codex's process is a daemon that has many conversations at once, and the environment of the first.
+  if (kind === "start" && host !== "codex") (await import("./conversations.ts")).noteStart(home, session, source);
   // A shell that has one command to run mostly becomes it, which spares the search for the host.
   const pid = kind !== "start" && existsSync(runFolder(home, process.ppid)) ? process.ppid : hostProcess().pid;
   const result = /(bus_(join|peers|send|check)|graph_bus)$/.test(tool_name)
@@ -112,6 +116,8 @@ async function answerEvent(home: string, input: HookInput, kind: HookEvent["kind
   const event = {
     kind,
     session,
+    cwd,
+    source,
     prompt: input.prompt?.slice(0, PROMPT_START),
     result,
     nested: Boolean(input.agent_id),
@@ -128,12 +134,12 @@ async function answerEvent(home: string, input: HookInput, kind: HookEvent["kind
 }
 
 /** Answers the hook event on standard input, and gives the exit code. No fault of the bus may break the host. */
-export async function runHook({ home, wait }: HookOptions): Promise<number> {
+export async function runHook(options: HookOptions): Promise<number> {
   try {
     const input = readInput();
     const kind = KINDS[input.hook_event_name];
     if (typeof kind !== "string" || typeof input.session_id !== "string") return 0;
-    return await (wait ? awaitWaking(home, input.session_id) : answerEvent(home, input, kind));
+    return await (options.wait ? awaitWaking(options.home, input.session_id) : answerEvent(options, input, kind));
   } catch {
     return 0;
   }

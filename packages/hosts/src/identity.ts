@@ -23,7 +23,6 @@ export class Identity {
 
   constructor(
     private readonly options: IdentityOptions,
-    private readonly hostPid: number,
     private readonly access: HubAccess,
     private readonly guard: LoopGuard,
   ) {}
@@ -40,15 +39,17 @@ export class Identity {
   /** A name that was taken before the host said which conversation this is goes with it, unless that has its own. */
   enter(session: string, { isStart = false } = {}): void {
     if (session === this.#session && !isStart) return;
+    const { home, host, agent } = this.options;
     const unplaced = this.#session === undefined ? this.#conversation : undefined;
     this.#session = session;
-    this.#conversation = this.options.agent ? undefined : (readConversation(this.options.home, session) ?? unplaced);
+    // In Codex a given name is the daemon's, not this thread's, so a resumed thread keeps its own.
+    if (!agent || host === "codex") this.#conversation = readConversation(home, session) ?? unplaced;
     this.#remember(this.#current());
   }
 
   #current(): Conversation {
     const { home, agent, project } = this.options;
-    this.#conversation ??= agent ? { name: agent, fixed: true } : { name: freshName(home, project) };
+    this.#conversation ??= agent ? { name: agent, given: true } : { name: freshName(home, project) };
     return this.#conversation;
   }
 
@@ -70,7 +71,7 @@ export class Identity {
 
   #seatFor(agent: string): Seat {
     const { home, url = "", host } = this.options;
-    const hold = new NameHold(home, { name: agent, hub: url }, this.hostPid, host !== undefined);
+    const hold = new NameHold(home, agent, url);
     return new Seat(agent, hold, host, this.access, this.guard);
   }
 
@@ -106,16 +107,24 @@ export class Identity {
           "forbidden",
           `${why}, so you stay ${quote(old.agent)}: your user can start you with AGENT_BUS_AGENT=${name}`,
         );
-      if (this.#current().fixed) throw refuse("this conversation's name is settled");
-      if (!old.held) await old.claim();
-      if ((await old.bus.call("peek", {})).unread > 0) throw refuse("mail has come for your present name");
-      const isKnown = (await old.bus.roster()).roster.some(({ agent_id }) => agent_id === agent);
-      if (isKnown && !wasChosen(home, agent)) throw refuse(`${quote(agent)} is another agent's name`);
+      const { fixed, given } = this.#current();
+      if (fixed) throw refuse("this conversation's name is settled");
+      await old.claim().catch((error) => {
+        if (error.code !== "conflict") throw error;
+      });
+      if (old.held && given) throw refuse("your user has named you");
+      if (old.held && (await old.bus.call("peek", {})).unread > 0) throw refuse("mail has come for your present name");
       const seat = this.#seatFor(agent);
-      await seat.claim().catch(async (error) => {
+      try {
+        // A call under the new name would itself put that on the roster.
+        const { roster } = await old.bus.roster();
+        const isTaken = roster.some(({ agent_id }) => agent_id === agent) && !wasChosen(home, agent);
+        if (isTaken) throw refuse(`${quote(agent)} is another agent's name`);
+        await seat.claim();
+      } catch (error) {
         await seat.leave();
         throw error;
-      });
+      }
       noteChosen(home, agent);
       this.#seat = { name, seat };
       this.#remember({ name });

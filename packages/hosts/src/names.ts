@@ -15,7 +15,6 @@ const ANIMALS = [
 /** The bridge on this machine that last held a name. */
 interface Holder {
   pid: number;
-  hostPid: number;
   instance: string;
 }
 
@@ -44,23 +43,17 @@ export function wasChosen(home: string, name: string): boolean {
 
 /**
  * The hub lets one instance hold a name, and frees it only after a long silence. A bridge that takes over from one that
- * was killed, or from an earlier one of its own host, need not wait: it goes on as the same instance.
+ * was killed need not wait: it goes on as the same instance.
  */
 export class NameHold {
   readonly instance: string;
   readonly #path: string;
-  #noted = false;
 
-  constructor(
-    home: string,
-    { name, hub }: { name: string; hub: string },
-    private readonly hostPid: number,
-    succeedsSiblings: boolean,
-  ) {
+  constructor(home: string, name: string, hub: string) {
     this.#path = join(folderOf(home, name), `holder-${fileName(hub).slice(-64)}`);
     const last = readRecord<Holder>(this.#path);
-    const isOver = last && (!isRunning(last.pid) || (succeedsSiblings && last.hostPid === hostPid));
-    this.instance = isOver && this.#takeRecord() ? last.instance : `pid-${process.pid}-${randomTag().slice(0, 4)}`;
+    const isHeir = last && !isRunning(last.pid) && this.#takeRecord();
+    this.instance = isHeir ? last.instance : `pid-${process.pid}-${randomTag().slice(0, 4)}`;
   }
 
   /** Of two bridges that find the same dead holder, only one can move its record. */
@@ -77,13 +70,6 @@ export class NameHold {
 
   /** The hub has given this instance the name. */
   note(): void {
-    writeRecord(this.#path, { pid: process.pid, hostPid: this.hostPid, instance: this.instance });
-    this.#noted = true;
-  }
-
-  /** Another bridge has gone on as this instance. */
-  get succeeded(): boolean {
-    const holder = this.#noted ? readRecord<Holder>(this.#path) : undefined;
-    return holder !== undefined && holder.pid !== process.pid && holder.instance === this.instance;
+    writeRecord(this.#path, { pid: process.pid, instance: this.instance });
   }
 }

@@ -29,14 +29,13 @@ export class Seat {
 
   /** Whether this process is the one that has the name. */
   get held(): boolean {
-    return this.#held && !this.hold.succeeded;
+    return this.#held;
   }
 
   /** Takes the name, or keeps it and stays online. Rejects with `conflict` while another live process has it. */
   async claim(retryMs?: number): Promise<void> {
     const { agent, provider, hold } = this;
     try {
-      if (hold.succeeded) throw new BusError("conflict", "a newer conversation has gone on under this name");
       const profile = this.#held ? {} : { provider, host: hostname() };
       await this.bus.call("register", { ...profile, instance: hold.instance }, { retryMs });
     } catch (error) {
@@ -44,7 +43,7 @@ export class Seat {
       this.#held = false;
       throw new BusError(
         "conflict",
-        `another live process holds the name ${quote(agent)}: tell your user, who can close that one or start this one with another AGENT_BUS_AGENT`,
+        `another live process holds the name ${quote(agent)}: tell your user, who can close that one, or give you another name to pass to bus_join`,
       );
     }
     if (!this.#held) hold.note();

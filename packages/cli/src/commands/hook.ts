@@ -22,5 +22,5 @@ async function homeIn(args: readonly string[]): Promise<string> {
 
 export const run: Run = async (args, invocation) => {
   if (args.length === 0 || args.includes("--help") || args.includes("-h")) return explain(args, invocation);
-  process.exit(await runHook({ home: await homeIn(args), wait: args.includes("--wait") }));
+  process.exit(await runHook({ host: args[0] as string, home: await homeIn(args), wait: args.includes("--wait") }));
 };

@@ -29,6 +29,7 @@ type Plan = (place: Place, wiring: Wiring | undefined) => ConfigFile[];
 const HOOK_TIMEOUT_MS = 10 * SECOND;
 /** As near to no limit as a 32-bit timer allows: when it runs out, an idle agent can no longer be woken. */
 const WAIT_TIMEOUT_MS = 24 * DAY;
+const CODEX_END_TIMEOUT_S = 3;
 const CLAUDE_PERMISSION = "mcp__agentbus";
 
 function hooksFor(events: readonly string[], command: string | undefined, timeout: number): HookEntries {
@@ -82,7 +83,9 @@ const codex: Plan = ({ project, env }, wiring) => {
   config.setServer(
     wiring && { ...wiring.server, env_vars, ...(wiring.trust && { default_tools_approval_mode: "approve" }) },
   );
-  setHooks(hooks, hooksFor(TURN_EVENTS, wiring?.hook, HOOK_TIMEOUT_MS / SECOND));
+  const turn = hooksFor(TURN_EVENTS, wiring?.hook, HOOK_TIMEOUT_MS / SECOND);
+  // A thread's end does not end the bridge, which its folder's other threads share.
+  setHooks(hooks, { ...turn, ...hooksFor(["SessionEnd"], wiring?.hook, CODEX_END_TIMEOUT_S) });
   return [config, hooks];
 };
 
