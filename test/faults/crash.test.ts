@@ -1,4 +1,4 @@
-import { cpSync, rmSync } from "node:fs";
+import { cpSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { drain, payloads, range, reached, refusal, sendAll } from "../behaviour/steps.ts";
@@ -113,6 +113,35 @@ test("after a restore from a backup, a later cursor hides neither restored nor n
   const batch = await bob.receive({ since: cursor });
   expect(payloads(batch)).toEqual(["backed up", "new", "newer", 0, 1, 2, 3]);
   expect(batch.missed).toBe(2);
+});
+
+test("a record that rots on the disk becomes a dead letter, and the mailbox moves on", async () => {
+  const hub = await runHub();
+  await sendAll(hub.client(), { to: "bob" }, ["before", "will rot", "after"]);
+  await hub.kill("SIGTERM");
+  const file = join(hub.home, "hub.db");
+  writeFileSync(file, readFileSync(file, "latin1").replaceAll("will rot", "went bad"), "latin1");
+  await hub.restart();
+
+  expect(await drain(hub.client({ agent: "bob" }))).toEqual(["before", "after"]);
+  const { dead_letters } = await hub.client().call("read_dlq", {});
+  expect(dead_letters).toMatchObject([{ reason: "undecodable", raw: expect.stringContaining("went bad") }]);
+});
+
+test("a redrive that is cut short by a kill, and repeated, returns each message once", async () => {
+  const letters = 1000;
+  const hub = await runHub();
+  const [owner, bob] = [hub.client({ retryMs: 10_000 }), hub.client({ agent: "bob", retryMs: 10_000 })];
+  const sent = await sendAll(owner, { to: "bob" }, range(letters));
+  await Promise.all(sent.map(({ msg_group }) => bob.call("reject", { msg_group, reason: "not now" })));
+  const firstBack = bob.receive({ wait_ms: 30_000 });
+  const redrive = owner.call("redrive", { all: true });
+  await firstBack;
+  await hub.restart();
+
+  await redrive;
+  await owner.call("redrive", { all: true });
+  expect(await drain(bob)).toEqual(range(letters));
 });
 
 test("the log holds no token and no payload, at its most talkative and when calls go wrong", async () => {

@@ -48,6 +48,20 @@ export function brokerFaultTests({ broker, writeGarbage }: BrokerUnderTest) {
     expect((await load.verify()).doubts).toBeGreaterThan(0);
   });
 
+  test("its connections are cut with confirmations on the way, and nothing accepted is lost", async () => {
+    const load = await startLoad({ sites: [await start()], duplicates: "after-unknown" });
+    onTestFinished(() => proxy().heal());
+    for (const _ of range(2)) {
+      await load.more("accepted", 200);
+      proxy().partition("toClient");
+      await proxy().nextData("toClient");
+      proxy().cut();
+      proxy().heal();
+    }
+    await load.more("accepted", 200);
+    await load.verify();
+  });
+
   test("a crash between the append and the reply leaves a retry the same id, and a repeated redrive nothing to add", async () => {
     const hub = await start();
     const [owner, bob] = [hub.client(), hub.client({ agent: "bob", ...PATIENT })];

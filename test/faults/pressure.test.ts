@@ -3,7 +3,7 @@ import { connect } from "node:net";
 import { KIB } from "@agentbus/protocol";
 import { expect, test } from "vitest";
 import { eventually, range, sendAll } from "../behaviour/steps.ts";
-import { openStream } from "../support/raw-stream.ts";
+import { openStream, type StreamReply } from "../support/raw-stream.ts";
 import { type RunningHub, runHub } from "./hub-steps.ts";
 import { startLoad } from "./index.ts";
 import { describeOnLinux } from "./machine.ts";
@@ -11,6 +11,10 @@ import { describeOnLinux } from "./machine.ts";
 // A hub that kept what these tests throw at it would outgrow the heap and die, or else pass this mark.
 const PEAK_MIB = 500;
 const LARGE = "x".repeat(256 * KIB);
+
+const feedItems = (replies: StreamReply[]) => replies.flatMap(({ feed = [] }) => feed);
+/** How many messages a listener got, or was told that it lost. */
+const toldOf = (replies: StreamReply[]) => feedItems(replies).reduce((sum, { dropped = 1 }) => sum + dropped, 0);
 
 /** Runs `pressure` beside ordinary traffic, which must keep moving and lose nothing. */
 async function withstand(pressure: (hub: RunningHub) => Promise<unknown>) {
@@ -31,9 +35,8 @@ describeOnLinux("memory stays bounded, and the others keep moving", () => {
       const bus = hub.client();
       for (const _ of range(100)) await sendAll(bus, { topic: "flood", ephemeral: true }, Array(25).fill(LARGE));
       listener.socket.resume();
-      const items = () => listener.replies.flatMap(({ feed = [] }) => feed);
-      await eventually(() => expect(items().reduce((sum, { dropped = 1 }) => sum + dropped, 0)).toBe(2500));
-      expect(items().length).toBeLessThan(500);
+      await eventually(() => expect(toldOf(listener.replies)).toBe(2500));
+      expect(feedItems(listener.replies).length).toBeLessThan(500);
     }));
 
   test("beside readers that ask for gigabytes and read none of it", () =>
@@ -46,6 +49,29 @@ describeOnLinux("memory stays bounded, and the others keep moving", () => {
       const headers = { authorization: `Bearer ${hub.ownerToken}` };
       const unread = await fetch(`${hub.url}/graph/bus`, { method: "POST", headers, body: JSON.stringify(receives) });
       expect(unread.status).toBe(200);
+    }));
+
+  test.each([
+    ["searches", 200, () => ({ action: "history", topic: "large" })],
+    ["look-ups", 1000, (msg_group: string) => ({ action: "read", msg_group })],
+  ])("beside a client that starts hundreds of large %s at once", (_, count, callOf) =>
+    withstand(async (hub) => {
+      const sent = await sendAll(hub.client(), { topic: "large" }, Array(8).fill(LARGE));
+      const stream = await openStream(hub.url, hub.ownerToken);
+      stream.send(range(count).map((call) => ({ call, ...callOf(sent.at(-1)?.msg_group ?? "") })));
+      await eventually(() => expect(stream.replies.length).toBe(count));
+      expect(stream.replies[0]).toMatchObject({ ok: true });
+    }),
+  );
+
+  test("beside one connection that follows a topic a thousand times over", () =>
+    withstand(async (hub) => {
+      const stream = await openStream(hub.url, hub.ownerToken);
+      await stream.ask(range(1000).map((call) => ({ action: "listen", topic: "large", call })));
+      stream.socket.pause();
+      await sendAll(hub.client(), { topic: "large" }, Array(8).fill(LARGE));
+      stream.socket.resume();
+      await eventually(() => expect(toldOf(stream.replies)).toBe(8000));
     }));
 
   test("beside a sender that floods without waiting for replies", () =>

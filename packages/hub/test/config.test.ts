@@ -40,6 +40,7 @@ test("a file as Windows and people write it reads like a clean one", () => {
   const clean = `port: 7700\nlog_backend: memory\nlimits: {payload_bytes: ${MIB}, batch: 2000}\nretention: {unread: 7d}`;
   const typed = `\ufeffport: "7700" \r\n\r\nlog_backend: Memory\r\nlimits:\r\n    payload_bytes: 1 MiB\r\n    batch: 2_000\r\nretention:\r\n  unread: 7 Days\r\n`;
   expect(settingsOf(load(typed))).toEqual(settingsOf(load(clean)));
+  expect(load("# With the line ends of an old Mac\rport: 7700\r").port).toBe(7700);
   expect(load(typed).retention.unread).toBe(7 * DAY);
 });
 

@@ -3,6 +3,7 @@ import type { LogRecord } from "@agentbus/storage";
 import type { Actor } from "../caller.ts";
 import type { Handlers } from "../door.ts";
 import type { Parts } from "../parts.ts";
+import { Turns } from "../turns.ts";
 import { contentText, hasId, headerOf } from "./stored-message.ts";
 import { containing } from "./text-search.ts";
 import { maySee } from "./visibility.ts";
@@ -40,6 +41,8 @@ class Selection {
 
 export function historyHandler({ context, journal, volume }: Parts): Handlers<"history"> {
   const { limits, policy } = context;
+  // A search can take long, and holds megabytes between its scans. So those of one token's holder take turns.
+  const searches = new Turns();
 
   function filterOf({ topic, with: other, thread, text }: Parsed<"history">, actor: Actor): Filter {
     const hasText = text === undefined ? undefined : containing(text);
@@ -98,10 +101,11 @@ export function historyHandler({ context, journal, volume }: Parts): Handlers<"h
       const wanted = filterOf(input, actor);
       // No reply is older than its thread.
       const from = input.thread === undefined ? 0 : await journal.timeOf(actor.tenant, input.thread);
-      const [bodies, more] =
+      const [bodies, more] = await searches.take(`${actor.tenant}/${actor.caller.sub}`, () =>
         input.after === undefined
-          ? await latest(actor.tenant, wanted, limit, from)
-          : await following(actor.tenant, wanted, limit, input.after);
+          ? latest(actor.tenant, wanted, limit, from)
+          : following(actor.tenant, wanted, limit, input.after),
+      );
       return { messages: RawJson.list(bodies), more };
     },
   };

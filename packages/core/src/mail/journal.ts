@@ -2,6 +2,7 @@ import { RESERVED_SENDER, splitAddress, timeOfId } from "@agentbus/protocol";
 import type { LogRecord, Mailbox, StateWrite } from "@agentbus/storage";
 import type { Actor } from "../caller.ts";
 import type { Context } from "../context.ts";
+import { Slots } from "../slots.ts";
 import type { Copies, Placement } from "./copies.ts";
 import type { Mailboxes } from "./mailboxes.ts";
 import { markerWrite, type Receipt, timeOfMarker } from "./once.ts";
@@ -17,6 +18,8 @@ export interface Found {
 
 const RECENT_HEADERS = 1000;
 const REPLIES_CONSIDERED = 100;
+/** For each tenant. A scan holds a page of messages, and one frame can ask for a thousand scans. */
+const SCANS_AT_ONCE = 16;
 
 /** The marker key of a message from another hub. Its id tells when it was sent; the marker tells when it came here. */
 export function arrivalKey(tenant: string, msgGroup: string, originHub: string): string {
@@ -30,6 +33,7 @@ export class Journal {
   // Most replies answer something recent, and a broker's journal is slow to open. Two generations make a cheap cache.
   #recent = new Map<string, { tenant: string; header: Header }>();
   #older = new Map<string, { tenant: string; header: Header }>();
+  readonly #scans = new Slots(SCANS_AT_ONCE);
 
   constructor(
     private readonly context: Context,
@@ -42,11 +46,16 @@ export class Journal {
     return this.context.clock.now() - this.context.retention.journal;
   }
 
-  /** A tenant's message records with a time in `[from, until)`. */
+  /** A tenant's message records with a time in `[from, until)`. Start no other scan from inside this one. */
   async *pages(tenant: string, from: number, until = Number.POSITIVE_INFINITY): AsyncGenerator<LogRecord[]> {
-    for await (const page of this.context.storage.log.journal(tenant, Math.max(from, this.start))) {
-      yield page.filter(({ kind, time, body }) => kind !== "dead" && time < until && isMessage(body));
-      if (page.some(({ time }) => time >= until)) return;
+    const free = await this.#scans.take(tenant);
+    try {
+      for await (const page of this.context.storage.log.journal(tenant, Math.max(from, this.start))) {
+        yield page.filter(({ kind, time, body }) => kind !== "dead" && time < until && isMessage(body));
+        if (page.some(({ time }) => time >= until)) return;
+      }
+    } finally {
+      free();
     }
   }
 

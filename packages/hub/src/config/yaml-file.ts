@@ -25,7 +25,7 @@ function readText(file: string): string {
 export function readYaml(file: string): YamlFile {
   const lineCounter = new LineCounter();
   // Without its excerpt of the file an error cannot quote a password.
-  const document = parseDocument(readText(file), { lineCounter, prettyErrors: false });
+  const document = parseDocument(readText(file).replace(/\r\n?/g, "\n"), { lineCounter, prettyErrors: false });
   const at = (offset: number): string => `${file}:${lineCounter.linePos(offset).line}`;
   const [fault] = document.errors;
   if (fault) {

@@ -1,5 +1,5 @@
 import { actionNamed, type Caller, failureOf } from "@agentbus/core";
-import { BusError, MIB, parseKeepingRaw, quote, type Reply, stringify } from "@agentbus/protocol";
+import { BusError, type FeedItem, MIB, parseKeepingRaw, quote, type Reply, stringify } from "@agentbus/protocol";
 import type { WebSocket } from "ws";
 import type { Engine } from "../engine.ts";
 import { type WireCall, wireBatch } from "./calls.ts";
@@ -19,6 +19,10 @@ function checkCallId(call: unknown): void {
   if (typeof call === "string" ? call.length <= CALL_CHARACTERS : typeof (call ?? 0) === "number") return;
   const remedy = `give a number, or a string of up to ${CALL_CHARACTERS} characters`;
   throw new BusError("invalid_request", `"call" is ${quote(call)}: ${remedy}`);
+}
+
+function asDropped(items: readonly FeedItem<unknown>[]): FeedItem<never> {
+  return { dropped: items.reduce((sum, item) => sum + ("dropped" in item ? item.dropped : 1), 0) };
 }
 
 /**
@@ -102,7 +106,8 @@ export class StreamConnection {
       const feed = await this.engine.doors.listen(this.caller, input, AbortSignal.any([signal, ended.signal]));
       this.#reply(call, { ok: true });
       for await (const items of feed) {
-        this.#queue(stringify({ call, feed: items }));
+        // One feed is held back below, but a connection may have thousands.
+        this.#queue(stringify({ call, feed: this.#isClogged ? [asDropped(items)] : items }));
         // While the client is slow the core's buffer fills, and that counts what is lost.
         await this.#nextWrite();
       }
@@ -112,10 +117,13 @@ export class StreamConnection {
     throw new BusError("unavailable", "the hub is stopping: listen again once it is back");
   }
 
+  get #isClogged(): boolean {
+    return this.socket.bufferedAmount + this.#outgoing.length >= UNSENT_BYTES;
+  }
+
   #reply(call: unknown, reply: Reply): void {
     const text = stringify({ call, ...reply });
-    if (text.length < LARGE_REPLY || this.socket.bufferedAmount + this.#outgoing.length < UNSENT_BYTES)
-      this.#queue(text);
+    if (text.length < LARGE_REPLY || !this.#isClogged) this.#queue(text);
     else
       this.#reply(call, new BusError("unavailable", "this connection has too many unread replies: retry").toFailure());
   }
