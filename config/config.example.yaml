@@ -23,6 +23,13 @@ issuers: []
 #     audience: agentbus
 #     jwks_url: https://login.example.org/.well-known/jwks.json
 
+# Linked hubs: see docs/federation.md.
+peers: []
+# peers:
+#   - id: paris
+#     url: https://paris.example.org:7600
+#     key: PUBLIC_KEY # what `agentbus hub key` prints there
+
 # Where messages are kept: see docs/backends. Left out, it is the first broker below that has an address, else embedded.
 # log_backend: embedded # or memory, rabbitmq, kafka, nats, redis
 # rabbitmq:

@@ -44,20 +44,17 @@ test("a send whose reply was lost, retried after a kill, is one message with one
   expect(await drain(bob)).toEqual(["once"]);
 });
 
-test("what a receive acknowledged stays acknowledged, and what it gave comes again, after a kill", async () => {
+test("after a kill what was acknowledged stays so, and what was only read comes again", async () => {
   const hub = await runHub();
   const bob = hub.client({ agent: "bob", retryMs: 10_000 });
   await sendAll(hub.client(), { to: "bob" }, range(6));
-  let since: string | undefined;
-  for (const expected of [
-    [0, 1],
-    [2, 3],
-    [4, 5],
-  ]) {
-    since = (await bob.receive({ since, limit: 2 })).cursor;
-    await hub.restart();
-    expect(payloads(await bob.receive({ limit: 2 }))).toEqual(expected);
-  }
+  await bob.ack({ cursor: (await bob.receive({ limit: 2 })).cursor });
+  await hub.restart();
+  const second = await bob.receive({ limit: 2 });
+  expect(payloads(second)).toEqual([2, 3]);
+  await bob.receive({ since: second.cursor });
+  await hub.restart();
+  expect(payloads(await bob.receive())).toEqual([4, 5]);
 });
 
 test("on SIGTERM the hub answers those who wait, keeps what it accepted, and exits with 0", async () => {

@@ -66,7 +66,12 @@ test("revoking by id spares the subject's other tokens, by name spares later one
     await hub.restart();
   }
   const { tokens } = await hub.owner.call("list_tokens", {});
-  expect(tokens.filter((each) => each.revoked).map(({ name }) => name)).toEqual(["alice", "bob"]);
+  expect(
+    tokens
+      .filter((each) => each.revoked)
+      .map(({ name }) => name)
+      .sort(),
+  ).toEqual(["alice", "bob"]);
 });
 
 test("a token that is revoked in the middle of a wait or a feed gets nothing more, and the mail stays", async () => {

@@ -1,7 +1,7 @@
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { type ConfigSources, loadConfig } from "@agentbus/hub";
+import { type ConfigSources, loadConfig, VARIABLES } from "@agentbus/hub";
 import { DAY, MIB } from "@agentbus/protocol";
 import { expect, test } from "vitest";
 import { tempFolder } from "../../../test/support/temp-folder.ts";
@@ -34,6 +34,13 @@ test("the example file is the defaults, and so is an empty file or none", () => 
   expect(settingsOf(load("", { env: { AGENT_BUS_CONFIG: example } }))).toEqual(defaults);
   for (const empty of ["", "# nothing\n", "---\n", "limits:\ntls:\n"])
     expect(settingsOf(load(empty))).toEqual(defaults);
+});
+
+test("the manual names every setting and variable", () => {
+  const manual = readFileSync(new URL("../../../docs/configuration.md", import.meta.url), "utf8");
+  const { limits, retention, warnings: _, ...rest } = settingsOf(load(""));
+  const names = [limits, retention, rest, VARIABLES].flatMap(Object.keys);
+  expect(names.filter((name) => !new RegExp(`\`${name}[\`.]`).test(manual))).toEqual([]);
 });
 
 test("a file as Windows and people write it reads like a clean one", () => {
