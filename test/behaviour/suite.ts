@@ -6,6 +6,8 @@ import { modelTests } from "./model.ts";
 import { policyTests } from "./policy.ts";
 import { presenceTests } from "./presence.ts";
 import type { StartHub } from "./steps.ts";
+import { taskTests } from "./tasks.ts";
+import { taskOversightTests } from "./tasks-oversight.ts";
 import { topicTests } from "./topics.ts";
 
 /** What a hub does, as its users see it. It must hold unchanged on every backend. */
@@ -16,5 +18,7 @@ export function behaviourSuite(start: StartHub, { modelRuns = 3 } = {}) {
   describe("locks", () => lockTests(start));
   describe("dead letters", () => deadLetterTests(start));
   describe("policy", () => policyTests(start));
+  describe("tasks", () => taskTests(start));
+  describe("task oversight", () => taskOversightTests(start));
   describe("model", () => modelTests(start, modelRuns));
 }

@@ -9,12 +9,16 @@ import {
   type Message,
   type Output,
   SECOND,
+  type Task,
   timeOrderedId,
 } from "@agentbus/protocol";
 import { type AskOptions, ask } from "./ask.ts";
 import { Backoff, isTransient } from "./backoff.ts";
+import type { TaskHandler } from "./job.ts";
 import { type MessagesOptions, messages } from "./messages.ts";
+import { outcome } from "./outcome.ts";
 import type { Transport } from "./transport.ts";
+import { type WorkOptions, work } from "./work.ts";
 
 export interface ClientOptions {
   /** The agent to act as. Default: `AGENT_BUS_AGENT`, else the token's subject. */
@@ -35,7 +39,7 @@ interface Session {
   closed: boolean;
 }
 
-const KEYED: Record<KeyedAction, true> = { send: true };
+const KEYED: Record<KeyedAction, true> = { send: true, dispatch: true, claim: true };
 const DEFAULT_RETRY_MS = 30 * SECOND;
 
 /** A client of one hub, acting as one agent. A refusal rejects with a `BusError`. */
@@ -135,6 +139,20 @@ export class AgentBus {
   /** Sends a message and waits for the direct reply to it. The reply also stays in the mailbox. */
   ask(input: Input<"send">, options?: AskOptions): Promise<Message> {
     return ask(this, input, options);
+  }
+
+  dispatch(input: Input<"dispatch">, options?: CallOptions): Promise<Output<"dispatch">> {
+    return this.call("dispatch", input, options);
+  }
+
+  /** Waits until a task is done, failed or cancelled, and gives it. */
+  outcome(taskId: string, { signal }: Pick<CallOptions, "signal"> = {}): Promise<Task> {
+    return outcome(this, taskId, signal);
+  }
+
+  /** Claims tasks and runs `handler` on each, renewing their leases, until `signal` aborts or the client is closed. */
+  work(handler: TaskHandler, options?: WorkOptions): Promise<void> {
+    return work(this, handler, options);
   }
 
   /**

@@ -9,6 +9,7 @@ export const DEFAULT_RETENTION = {
   journal: 24 * HOUR,
   unread: 30 * DAY,
   dead_letters: 30 * DAY,
+  tasks: 30 * DAY,
   agents: 90 * DAY,
 };
 
@@ -21,6 +22,8 @@ export interface Context {
   readonly clock: Clock;
   readonly limits: Limits;
   readonly retention: Retention;
+  /** The zones that tasks may have beside the five of every hub. */
+  readonly zones: readonly string[];
   readonly policy: Policy;
   readonly events: CoreEvents;
 }

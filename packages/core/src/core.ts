@@ -11,10 +11,11 @@ import { peekHandler } from "./mail/peek.ts";
 import { receiveHandlers } from "./mail/receive.ts";
 import { sendHandler } from "./mail/send.ts";
 import { loadParts, type Parts } from "./parts.ts";
+import { loadTasks, type Tasks } from "./tasks/tasks.ts";
 import { topicHandlers } from "./topics/handlers.ts";
 import { scheduleUpkeep } from "./upkeep.ts";
 
-function coreHandlers(parts: Parts) {
+function coreHandlers(parts: Parts, tasks: Tasks) {
   return {
     ...agentHandlers(parts),
     ...sendHandler(parts),
@@ -23,6 +24,7 @@ function coreHandlers(parts: Parts) {
     ...lookUpHandlers(parts),
     ...historyHandler(parts),
     ...topicHandlers(parts),
+    ...tasks.handlers,
     ...lockHandlers(parts),
     ...deadLetterHandlers(parts),
     ...auditHandler(parts),
@@ -40,6 +42,7 @@ export interface Extension {
 export interface Core {
   readonly doors: Doors;
   readonly parts: Parts;
+  readonly tasks: Pick<Tasks, "open">;
   /** Answers the calls that are waiting or under way, and saves what is unsaved. Storage stays open. */
   stop(): Promise<void>;
 }
@@ -48,19 +51,23 @@ export interface Core {
 export async function startCore(context: Context, extend: (parts: Parts) => Promise<Extension>): Promise<Core> {
   const parts = await loadParts(context);
   const { roster, feed, waiters, reaper } = parts;
-  const own = coreHandlers(parts);
+  const tasks = await loadTasks(parts);
+  const own = coreHandlers(parts, tasks);
   const extension = await extend(parts);
   const handlers = audited({ ...own, ...extension.handlers }, parts.audit);
   const doors = new CoreDoors(handlers, { roster, feed, events: context.events });
   scheduleUpkeep(parts);
   reaper.start();
+  tasks.start();
   return {
     doors,
     parts,
+    tasks,
     async stop() {
       const idle = doors.close();
       waiters.stop();
       await Promise.all([idle, reaper.stop(), extension.stop?.()]);
+      await tasks.stop();
       feed.stop();
       await parts.doubts.stop();
       await parts.audit.save();

@@ -2,6 +2,7 @@ import type { EventEmitter } from "node:events";
 import type { DeadLetterReason, ErrorBody } from "@agentbus/protocol";
 import type { Tally } from "./mail/tally.ts";
 import type { GateRequest } from "./policy/rules.ts";
+import type { TaskEvent } from "./tasks/board.ts";
 
 /** What the core tells those who watch it. No event holds a payload. */
 export interface CoreEventMap {
@@ -13,6 +14,18 @@ export interface CoreEventMap {
   denied: [request: GateRequest];
   dead_letter: [letter: { tenant: string; id: string; reason: DeadLetterReason; recipient: string }];
   dead_letters_removed: [removal: { tenant: string; by: string; how: "redrive" | "discard" | "age"; count: number }];
+  task: [change: TaskEvent];
+  approval: [
+    decision: {
+      tenant: string;
+      id: string;
+      topic: string;
+      dispatcher: string;
+      decision: "approved" | "denied";
+      by: string;
+    },
+  ];
+  tasks_removed: [removal: { tenant: string; by: string; how: "age"; count: number }];
   /** Work that no caller waits for has failed, or a call has failed in a way that its caller cannot mend. */
   fault: [fault: { during: string; error: unknown }];
 }

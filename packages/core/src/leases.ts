@@ -10,6 +10,15 @@ export interface Lease {
   expires: number;
 }
 
+/** A task keeps its lease inside its own record, so that a claim is one write. */
+export function newLease(holder: string, ms: number, now: number, token = randomTag()): Lease {
+  return { holder, token, ms, expires: now + ms };
+}
+
+export function isLive({ expires }: Lease, now: number): boolean {
+  return expires > now;
+}
+
 const PREFIX = "lease/";
 
 /**
@@ -30,14 +39,14 @@ export class Leases {
   /** The lease on `key`, unless there is none or it has run out. */
   live(key: string): Lease | undefined {
     const lease = this.#leases.get(key);
-    return lease && lease.expires > this.context.clock.now() ? lease : undefined;
+    return lease && isLive(lease, this.context.clock.now()) ? lease : undefined;
   }
 
   /** Grants or renews the lease. The result is another holder's lease if that one is still live. */
   acquire(key: string, holder: string, ms: number): Lease {
     const live = this.live(key);
     if (live && live.holder !== holder) return live;
-    const lease = { holder, token: live?.token ?? randomTag(), ms, expires: this.context.clock.now() + ms };
+    const lease = newLease(holder, ms, this.context.clock.now(), live?.token);
     this.#leases.set(key, lease);
     return lease;
   }

@@ -61,7 +61,7 @@ export function runCore(setup: CoreSetup, { lease, onRevoked }: Term = {}): Prom
       warn: (text) => logger.warn(text),
     });
     shutdown.add(() => storage.close());
-    const context = { hubId, storage, clock, limits, retention, policy, events };
+    const context = { hubId, storage, clock, limits, retention, zones: config.zones, policy, events };
     const reloads = setup.reloads.scope();
     shutdown.add(() => reloads.stop());
 

@@ -16,6 +16,8 @@ export type {
   Parsed,
   Scope,
   ServedAction,
+  Task,
+  TaskAction,
   TokenInfo,
 } from "./actions/index.ts";
 export { type Clock, DAY, formatTime, HOUR, MINUTE, SECOND, systemClock } from "./clock.ts";
@@ -39,6 +41,22 @@ export {
 export { RawJson, type Serialisable, stringify } from "./raw-json.ts";
 export { hasRole, ROLES, type Role } from "./roles.ts";
 export { nearest, suggestion } from "./suggest.ts";
+export {
+  checkZone,
+  DEFAULT_CLAIM_PATTERN,
+  defaultTaskTopic,
+  hasEnded,
+  heartbeatTopic,
+  isTaskTopic,
+  type LogLevel,
+  logTopic,
+  PRIORITIES,
+  type Priority,
+  signalTopic,
+  TASK_STATES,
+  type TaskSignal,
+  type TaskState,
+} from "./task-topics.ts";
 export { patternCovers, patternsOverlap, topicName, topicPattern } from "./topics.ts";
 export { GIB, KIB, MIB, parseDuration, parseSize } from "./units.ts";
 export { VERSION } from "./version.ts";

@@ -4,7 +4,7 @@ import { RawJson } from "./raw-json.ts";
 import { endOfUsualValue } from "./usual-json.ts";
 
 /** The keys whose values are users' own JSON. */
-const RAW_KEYS = new Set(["payload", "meta", "context", "output"]);
+const RAW_KEYS = new Set(["payload", "meta", "context", "constraints", "artifacts", "output", "metrics"]);
 
 const QUOTE = 34;
 const COMMA = 44;

@@ -15,6 +15,7 @@ export const DEFAULT_LIMITS = {
   tenant_agents: 100_000,
   tenant_mailboxes: 200_000,
   tenant_subscriptions: 200_000,
+  tenant_tasks: 1_000_000,
   disk_reserve_bytes: 256 * MIB,
 };
 

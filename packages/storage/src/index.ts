@@ -9,7 +9,7 @@ export { MailWouldBeStranded } from "./migrate/switch-guard.ts";
 export { joinSite } from "./replicas/join.ts";
 export type { Lease } from "./replicas/lease.ts";
 export type { Holder, ReplicaAddress, Site, SiteOptions } from "./replicas/site.ts";
-export { resolveBackend } from "./resolver.ts";
+export { isBroker, resolveBackend } from "./resolver.ts";
 export { BACKENDS, type Backend, type StorageSettings, storageSettings } from "./settings.ts";
 export { HomeInUse, lockHome } from "./sqlite/home-lock.ts";
 export { getOrCreate, type StateStore, type StateWrite, scanAll } from "./state-store.ts";

@@ -1,4 +1,4 @@
-import { type Agent, foldName, type Parsed } from "@agentbus/protocol";
+import { type Agent, foldName, heartbeatTopic, type Parsed, RawJson, RESERVED_SENDER } from "@agentbus/protocol";
 import type { Handlers } from "../door.ts";
 import type { Parts } from "../parts.ts";
 
@@ -21,6 +21,7 @@ function rosterOrder(left: Agent, right: Agent): number {
 
 export function agentHandlers({
   context,
+  intake,
   roster,
   remoteAgents,
   subscriptions,
@@ -31,6 +32,9 @@ export function agentHandlers({
     },
     heartbeat({ status, load }, actor) {
       roster.describe(actor, { status, load });
+      const header = { sender: RESERVED_SENDER, topic: heartbeatTopic(actor.agent), scope: "private" } as const;
+      const payload = new RawJson(JSON.stringify({ agent_id: actor.agent, status, load }));
+      intake.announce({ tenant: actor.tenant, header, payload });
       return {};
     },
     async leave(_, actor) {

@@ -40,6 +40,9 @@ export class Audit {
       if (error.code === "forbidden")
         this.#deny(tenant, { kind: "denial", action, by, details: { reason: error.message } });
     });
+    events.on("tasks_removed", ({ tenant, by, count }) => {
+      void this.record(tenant, { kind: "purge", action: "tasks", by, details: { count } });
+    });
     events.on("dead_letters_removed", ({ tenant, by, how, count }) => {
       if (how === "age") void this.record(tenant, { kind: "purge", action: "dead_letters", by, details: { count } });
     });

@@ -1,4 +1,4 @@
-import { type AuditEntry, BusError, ERROR_STATUS } from "@agentbus/protocol";
+import { type AuditEntry, BusError, ERROR_STATUS, type RawJson } from "@agentbus/protocol";
 import type { Actor } from "../caller.ts";
 import type { Audit } from "./audit.ts";
 
@@ -16,7 +16,7 @@ interface Recipe {
 
 const SELECTION = ["ids", "reason", "recipient", "all"];
 const counted = ({ count }: Values): Values => ({ count });
-const decided = ({ task }: Values): Values => pick(task as Values, ["topic", "dispatcher"]);
+const decided = ({ task }: Values): Values => pick(JSON.parse((task as RawJson).text), ["topic", "dispatcher"]);
 
 const RECIPES: Record<string, Recipe> = {
   approve: { kind: "approval", input: ["id", "reason"], output: decided },

@@ -7,7 +7,7 @@ import type { Letter } from "./dead-letters.ts";
  * Adds to `delivery` whatever returns one letter to where it came from, or throws a `BusError` and adds nothing. What it
  * returns is run once the delivery is stored.
  */
-export type Redriver = (letter: Letter, content: string, delivery: Delivery) => (() => void) | undefined;
+export type Redriver = (letter: Letter, content: string, delivery: Delivery) => (() => unknown) | undefined;
 
 export interface RedriveFailure {
   id: string;
@@ -44,7 +44,7 @@ export class Redrive {
     const delivery = deliveries.begin();
     const done: Letter[] = [];
     const failed: RedriveFailure[] = [];
-    const afterwards: ((() => void) | undefined)[] = [];
+    const afterwards: ReturnType<Redriver>[] = [];
     letters.forEach((letter, index) => {
       const content = contents[index];
       if (content === undefined) return;
@@ -61,7 +61,7 @@ export class Redrive {
     });
     await delivery.commit();
     deadLetters.forget(done);
-    for (const finish of afterwards) finish?.();
+    await Promise.all(afterwards.map((finish) => finish?.()));
     return { count: done.length, failed };
   }
 

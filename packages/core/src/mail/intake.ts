@@ -237,6 +237,11 @@ export class Intake {
     return { pending, header, body, receipt };
   }
 
+  /** Throws what a message with this header would get if it has nowhere to go. */
+  checkRoute(tenant: string, header: Submission["header"]): void {
+    this.#route(tenant, { ...header, msg_group: "", created: "" }, undefined);
+  }
+
   #route(tenant: string, header: Header, onward: readonly Mailbox[] | undefined): Mailbox[] {
     const { sender, to = "", topic, scope } = header;
     const { hub } = splitAddress(to);
@@ -274,7 +279,7 @@ function answer(pending: Pending, receipt: Receipt): void {
   pending.resolve(receipt);
 }
 
-function lowDisk(reserve: number): BusError {
+export function lowDisk(reserve: number): BusError {
   return new BusError(
     "unavailable",
     `the hub's disk has less than its reserve of ${reserve} bytes free, so it takes no new messages: free some space`,

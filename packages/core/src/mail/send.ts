@@ -1,4 +1,12 @@
-import { BusError, type Output, type Parsed, quote, RESERVED_SENDER, splitAddress } from "@agentbus/protocol";
+import {
+  BusError,
+  isTaskTopic,
+  type Output,
+  type Parsed,
+  quote,
+  RESERVED_SENDER,
+  splitAddress,
+} from "@agentbus/protocol";
 import type { Actor } from "../caller.ts";
 import type { Handlers } from "../door.ts";
 import type { Parts } from "../parts.ts";
@@ -20,7 +28,13 @@ function checkTarget({ to, topic, ephemeral }: Send): void {
       "an ephemeral message reaches only those who follow a topic live: give a topic",
     );
   }
-  if (to === RESERVED_SENDER) {
+  if (topic !== undefined && isTaskTopic(topic)) {
+    throw new BusError(
+      "invalid_request",
+      `${quote(topic)} is a task topic, where a message would reach no worker: use dispatch`,
+    );
+  }
+  if (to !== undefined && splitAddress(to).name === RESERVED_SENDER) {
     throw new BusError("invalid_request", `${quote(to)} is the hub itself, which reads no mail: send to an agent`);
   }
 }

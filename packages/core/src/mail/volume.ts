@@ -45,7 +45,7 @@ export class Volume {
   }
 
   /** Counts a record, or refuses it. Gives a write when that ends a stretch: a restart forgets only the open one. */
-  spend({ tenant, time, body }: LogRecord, enforce: boolean): StateWrite | undefined {
+  spend({ tenant, time, body }: Pick<LogRecord, "tenant" | "time" | "body">, enforce: boolean): StateWrite | undefined {
     const volume = this.#of(tenant);
     const limit = this.context.limits.tenant_bytes_per_day;
     const bytes = body.length + RECORD_OVERHEAD_BYTES;

@@ -33,14 +33,14 @@ export class Policy {
   }
 
   /** Throws if no topic that the request's pattern stands for could be allowed. Each is judged again when it is read. */
-  checkPattern(request: GateRequest & { topic: string }): void {
+  checkPattern(request: GateRequest & { topic: string }, { spend = true } = {}): void {
     const rule = this.#rules.find((rule) => {
       if (!concerns(rule, request)) return false;
       const topic = rule.topic ?? ">";
       if (rule.effect !== "deny") return patternsOverlap(topic, request.topic);
       return rule.scope === undefined && patternCovers(topic, request.topic);
     });
-    this.#enforce(request, rule);
+    if (spend || !rule || rule.effect === "deny") this.#enforce(request, rule);
   }
 
   forgetRefilledRates(): void {

@@ -88,6 +88,14 @@ export const configSchema = z.strictObject({
   policy: z.string().optional(),
   issuers: z.array(issuer).default([]),
   peers: peersSettings.default([]),
+  zones: z
+    .array(
+      z
+        .string()
+        .trim()
+        .regex(/^[^\s.*>]+$/, "a zone is one topic segment: write it without dots or spaces"),
+    )
+    .default([]),
   log_level: fields.keyword(["debug", "info", "warn", "error", "silent"]).default("info"),
   limits,
   retention: settingsLike(DEFAULT_RETENTION, () => z.preprocess(String, fields.duration)),

@@ -5,6 +5,7 @@ import type { scope } from "./fields.ts";
 import type { listenInput, message } from "./mail.ts";
 import type { agent, durability } from "./presence.ts";
 import type { ACTIONS, SERVED_ACTIONS } from "./table.ts";
+import type { task, taskActions } from "./tasks.ts";
 import type { tokenInfo } from "./tokens.ts";
 
 export { type Action, identityFields } from "./define.ts";
@@ -53,4 +54,6 @@ export type DeadLetterReason = z.output<typeof deadLetterReason>;
 export type Durability = z.output<typeof durability>;
 export type Message = z.output<typeof message>;
 export type Scope = z.output<typeof scope>;
+export type Task = z.output<typeof task>;
+export type TaskAction = keyof typeof taskActions;
 export type TokenInfo = z.output<typeof tokenInfo>;

@@ -4,12 +4,14 @@ import { lockActions } from "./locks.ts";
 import { mailActions } from "./mail.ts";
 import { operationActions } from "./operations.ts";
 import { presenceActions } from "./presence.ts";
+import { taskActions } from "./tasks.ts";
 import { tokenActions } from "./tokens.ts";
 
 /** Every action, by the heading that the reference gives it. */
 export const ACTION_GROUPS = {
   Agents: presenceActions,
   Messages: mailActions,
+  Tasks: taskActions,
   Locks: lockActions,
   "Dead letters": deadLetterActions,
   Operations: operationActions,
@@ -21,6 +23,7 @@ export const ACTION_GROUPS = {
 export const ACTIONS = {
   ...presenceActions,
   ...mailActions,
+  ...taskActions,
   ...lockActions,
   ...deadLetterActions,
   ...operationActions,
