@@ -13,7 +13,9 @@ let tick = { time: Number.NaN, prefix: "", suffix: "", counter: 0 };
 /** A unique id that starts with its time, so that ids sort by age and a message can be found in the journal. */
 export function timeOrderedId(time: number): string {
   if (time !== tick.time || tick.counter === 32 ** COUNTER_DIGITS) {
-    tick = { time, prefix: time.toString(32).padStart(TIME_DIGITS, "0"), suffix: randomTag(), counter: 0 };
+    // The count seldom starts again, so that ids of one time stay in order around an id of another.
+    const counter = tick.counter < 32 ** COUNTER_DIGITS / 2 ? tick.counter : 0;
+    tick = { time, prefix: time.toString(32).padStart(TIME_DIGITS, "0"), suffix: randomTag(), counter };
   }
   return tick.prefix + (tick.counter++).toString(32).padStart(COUNTER_DIGITS, "0") + tick.suffix;
 }
