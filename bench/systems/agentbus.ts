@@ -14,12 +14,14 @@ export function hubDriver(hub: BenchHub, connect: (name: string) => Promise<Clie
 
   function read(client: Client, { window, onMessage }: ReaderOptions): Reader {
     let cursor = "";
+    // A function of its own, so that the last batch is garbage while the next is awaited.
+    const readBatch = async (): Promise<void> => {
+      const batch = await client.receive({ since: cursor, wait_ms: WAIT_MS, limit: window });
+      cursor = batch.cursor;
+      for (const { payload } of batch.messages) onMessage(payload as Payload);
+    };
     const loop = async (): Promise<never> => {
-      for (;;) {
-        const batch = await client.receive({ since: cursor, wait_ms: WAIT_MS, limit: window });
-        cursor = batch.cursor;
-        for (const { payload } of batch.messages) onMessage(payload as Payload);
-      }
+      for (;;) await readBatch();
     };
     loop().catch((error: Error) => {
       if (!stopping) throw error;
