@@ -1,4 +1,4 @@
-import { unwatchFile, watchFile } from "node:fs";
+import { type Stats, type StatsListener, unwatchFile, watchFile } from "node:fs";
 import { errorMessage } from "@agentbus/protocol";
 import type { Logger } from "pino";
 
@@ -7,7 +7,7 @@ const POLL_MS = 500;
 
 /** Applies files again when they change. A file that no longer loads leaves its last good content in force. */
 export class Reloads {
-  readonly #watched: { file: string; reload: () => void }[] = [];
+  readonly #watched: { file: string; reload: () => void; onChange: StatsListener }[] = [];
   readonly #scopes = new Set<Reloads>();
   #leave: (() => void) | undefined;
 
@@ -22,8 +22,10 @@ export class Reloads {
         this.logger.error({ file }, `kept the last good ${what}: ${errorMessage(error)}`);
       }
     };
-    this.#watched.push({ file, reload });
-    watchFile(file, { interval: POLL_MS, persistent: false }, reload);
+    // Node also calls this once for a file that has never been there.
+    const onChange = (now: Stats, before: Stats): void => (now.nlink + before.nlink > 0 ? reload() : undefined);
+    this.#watched.push({ file, reload, onChange });
+    watchFile(file, { interval: POLL_MS, persistent: false }, onChange);
   }
 
   /** For files that are watched only for a while: it can be stopped by itself. */
@@ -41,6 +43,6 @@ export class Reloads {
 
   stop(): void {
     this.#leave?.();
-    for (const { file, reload } of this.#watched) unwatchFile(file, reload);
+    for (const { file, onChange } of this.#watched) unwatchFile(file, onChange);
   }
 }

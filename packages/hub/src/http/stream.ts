@@ -4,10 +4,12 @@ import type { WebSocket } from "ws";
 import type { Engine } from "../engine.ts";
 import { type WireCall, wireBatch } from "./calls.ts";
 import { textOf } from "./exchange.ts";
+import type { Pacer } from "./pacer.ts";
 
 // A connection is not read while it has this much under way, so a flood waits in its sender's memory, not the hub's.
 const BUSY_CALLS = 4096;
 const BUSY_BYTES = 16 * MIB;
+const UNREAD_BYTES = MIB / 4;
 /** Past this much unsent, a large reply is swapped for `unavailable`. Large replies only read, so a retry is safe. */
 const UNSENT_BYTES = 64 * MIB;
 const LARGE_REPLY = 64 * 1024;
@@ -37,17 +39,30 @@ export class StreamConnection {
   readonly #onWritten: (() => void)[] = [];
   #busyCalls = 0;
   #busyBytes = 0;
+  /** The frames that wait for the pacer. */
+  #unreadBytes = 0;
 
   constructor(
     private readonly engine: Engine,
     private readonly caller: Caller,
     private readonly socket: WebSocket,
+    private readonly pacer: Pacer,
   ) {
-    socket.on("message", (data) => this.#receive(data as Buffer));
+    socket.on("message", (data) => this.#arrive(data as Buffer));
     socket.on("error", () => socket.terminate());
     socket.on("close", () => {
       for (const wait of this.#waits.values()) wait.abort();
     });
+  }
+
+  #arrive(bytes: Buffer): void {
+    const inLine = this.#unreadBytes > 0;
+    this.#unreadBytes += bytes.length;
+    this.pacer.admit(bytes.length, inLine, () => {
+      this.#unreadBytes -= bytes.length;
+      this.#receive(bytes);
+    });
+    if (this.#unreadBytes > 0) this.#adjustFlow();
   }
 
   #receive(bytes: Buffer): void {
@@ -81,6 +96,8 @@ export class StreamConnection {
   }
 
   async #waiting(call: unknown, run: (signal: AbortSignal) => Promise<Reply>): Promise<void> {
+    // Its frame waited for the pacer until after the connection had gone, and nothing would end it.
+    if (this.socket.readyState === this.socket.CLOSED) return;
     if (this.#waits.size >= OPEN_WAITS) {
       const error = new BusError(
         "too_large",
@@ -147,7 +164,10 @@ export class StreamConnection {
   };
 
   #adjustFlow(): void {
-    const busy = this.#busyCalls >= BUSY_CALLS || this.#busyBytes + this.socket.bufferedAmount >= BUSY_BYTES;
+    const busy =
+      this.#unreadBytes >= UNREAD_BYTES ||
+      this.#busyCalls >= BUSY_CALLS ||
+      this.#busyBytes + this.socket.bufferedAmount >= BUSY_BYTES;
     if (busy === this.socket.isPaused) return;
     if (busy) this.socket.pause();
     else this.socket.resume();
