@@ -11,6 +11,7 @@ import type { Reloads } from "./config/reloads.ts";
 import type { EngineOptions } from "./engine.ts";
 import type { LinkKeys } from "./federation/link-keys.ts";
 import { openMesh } from "./federation/mesh.ts";
+import { startNatsBridge } from "./gateways/nats-bridge.ts";
 import type { Service } from "./service.ts";
 import { Shutdown } from "./shutdown.ts";
 
@@ -87,6 +88,8 @@ export function runCore(setup: CoreSetup, { lease, onRevoked }: Term = {}): Prom
     const draining = new Shutdown();
     draining.add(() => core.stop());
     shutdown.add(() => draining.run());
+    const bridge = await startNatsBridge(setup, core.doors);
+    draining.add(() => bridge?.stop());
     return {
       context,
       core,

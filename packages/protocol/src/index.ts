@@ -43,6 +43,7 @@ export { hasRole, ROLES, type Role } from "./roles.ts";
 export { nearest, suggestion } from "./suggest.ts";
 export {
   checkZone,
+  claimPattern,
   DEFAULT_CLAIM_PATTERN,
   defaultTaskTopic,
   hasEnded,

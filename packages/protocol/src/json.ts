@@ -6,6 +6,9 @@ import { endOfUsualValue } from "./usual-json.ts";
 /** The keys whose values are users' own JSON. */
 const RAW_KEYS = new Set(["payload", "meta", "context", "constraints", "artifacts", "output", "metrics"]);
 
+/** Another protocol has other such keys. */
+type Keys = ReadonlySet<string>;
+
 const QUOTE = 34;
 const COMMA = 44;
 const COLON = 58;
@@ -51,7 +54,7 @@ function cutValue(text: string, start: number, values: RawJson[]): number {
 }
 
 /** Swaps each raw value for its index in `values`, leaving a small text to parse. */
-function cutRawValues(text: string, values: RawJson[]): string {
+function cutRawValues(text: string, keys: Keys, values: RawJson[]): string {
   let skeleton = "";
   let copied = 0;
   let level = 0;
@@ -62,7 +65,7 @@ function cutRawValues(text: string, values: RawJson[]): string {
     if (code === QUOTE) {
       keyStart = index;
       keyEnd = index = closingQuote(text, index);
-    } else if (code === COLON && isRawKey(text, keyStart, keyEnd)) {
+    } else if (code === COLON && isRawKey(keys, text, keyStart, keyEnd)) {
       const end = cutValue(text, index + 1, values);
       skeleton += text.slice(copied, index + 1) + (values.length - 1);
       copied = end;
@@ -76,30 +79,30 @@ function cutRawValues(text: string, values: RawJson[]): string {
   return skeleton + text.slice(copied);
 }
 
-function isRawKey(text: string, start: number, end: number): boolean {
+function isRawKey(keys: Keys, text: string, start: number, end: number): boolean {
   const key = text.slice(start + 1, end);
-  return RAW_KEYS.has(key.includes("\\") ? JSON.parse(`"${key}"`) : key);
+  return keys.has(key.includes("\\") ? JSON.parse(`"${key}"`) : key);
 }
 
-function restoreRawValues(node: unknown, values: readonly RawJson[]): void {
+function restoreRawValues(node: unknown, keys: Keys, values: readonly RawJson[]): void {
   if (typeof node !== "object" || node === null) return;
   if (Array.isArray(node)) {
-    for (const item of node) restoreRawValues(item, values);
+    for (const item of node) restoreRawValues(item, keys, values);
     return;
   }
   const members = node as Record<string, unknown>;
   for (const key in members) {
-    if (RAW_KEYS.has(key)) members[key] = values[members[key] as number];
-    else restoreRawValues(members[key], values);
+    if (keys.has(key)) members[key] = values[members[key] as number];
+    else restoreRawValues(members[key], keys, values);
   }
 }
 
 /** `JSON.parse`, except that users' own JSON (a payload, for one) is checked and left as `RawJson`. */
-export function parseKeepingRaw(text: string): unknown {
+export function parseKeepingRaw(text: string, keys: Keys = RAW_KEYS): unknown {
   try {
     const values: RawJson[] = [];
-    const parsed: unknown = JSON.parse(cutRawValues(text, values));
-    restoreRawValues(parsed, values);
+    const parsed: unknown = JSON.parse(cutRawValues(text, keys, values));
+    restoreRawValues(parsed, keys, values);
     return parsed;
   } catch (error) {
     if (error instanceof BusError) throw error;

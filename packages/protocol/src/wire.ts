@@ -4,6 +4,8 @@ export const PATHS = {
   bus: "/graph/bus",
   stream: "/graph/bus/stream",
   mcp: "/mcp",
+  events: "/events",
+  a2a: "/a2a",
   agentCard: "/.well-known/agent-card.json",
 } as const;
 

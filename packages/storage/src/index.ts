@@ -6,6 +6,7 @@ export type { MigrationProgress } from "./migrate/copy-log.ts";
 export { type MigrateOptions, type MigrationResult, migrate } from "./migrate/migrate.ts";
 export { type MoveStateOptions, moveState, STATE_PLACES, type StateMove } from "./migrate/move-state.ts";
 export { MailWouldBeStranded } from "./migrate/switch-guard.ts";
+export { loadNatsServer } from "./nats/load-server.ts";
 export { joinSite } from "./replicas/join.ts";
 export type { Lease } from "./replicas/lease.ts";
 export type { Holder, ReplicaAddress, Site, SiteOptions } from "./replicas/site.ts";

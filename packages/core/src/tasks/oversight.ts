@@ -49,14 +49,15 @@ export function oversightHandlers(
       const matching_workers = record.hub === undefined ? board.open.workers.count(record) : 0;
       return { task: json, matching_workers, duplicate: !changed || undefined };
     },
-    async get_task({ task_id, wait_ms = 0 }, actor, signal) {
+    async get_task({ task_id, wait_ms = 0, seen }, actor, signal) {
       const { json } = await waiters.until(
         async () => {
           const outcome = await board.read({ tenant: actor.tenant, id: task_id });
           requireSight(policy, actor, outcome.record);
           return outcome;
         },
-        ({ record }) => hasEnded(record.state),
+        ({ record: { state, note } }) =>
+          hasEnded(state) || (seen !== undefined && (seen.state !== state || seen.note !== note)),
         { keys: [changeKey(task_id)], ms: wait_ms, signal },
       );
       return { task: json };

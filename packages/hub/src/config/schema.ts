@@ -15,6 +15,7 @@ import { fields } from "@agentbus/protocol/actions";
 import { storageSettings } from "@agentbus/storage";
 import { z } from "zod";
 import { peersSettings } from "../federation/settings.ts";
+import { natsBridgeSettings } from "../gateways/settings.ts";
 import { replicaSettings } from "../replicas/settings.ts";
 
 /** A whole number, which the environment and a quoted YAML value give as text. */
@@ -96,6 +97,7 @@ export const configSchema = z.strictObject({
         .regex(/^[^\s.*>]+$/, "a zone is one topic segment: write it without dots or spaces"),
     )
     .default([]),
+  nats_bridge: natsBridgeSettings.optional(),
   log_level: fields.keyword(["debug", "info", "warn", "error", "silent"]).default("info"),
   limits,
   retention: settingsLike(DEFAULT_RETENTION, () => z.preprocess(String, fields.duration)),

@@ -2,7 +2,9 @@ import { failureOf } from "@agentbus/core";
 import { BusError, PATHS, quote, VERSION } from "@agentbus/protocol";
 import express, { type ErrorRequestHandler, type Express } from "express";
 import type { Engine } from "../engine.ts";
-import { agentCard, cardRoute } from "../federation/agent-card.ts";
+import { cardRoute } from "../federation/agent-card.ts";
+import { answerA2a } from "../gateways/a2a.ts";
+import { answerEvents, followEvents } from "../gateways/events.ts";
 import { sendReply } from "./exchange.ts";
 import { answerMcp } from "./mcp.ts";
 import { openApiDocument } from "./openapi.ts";
@@ -15,13 +17,16 @@ export function createApp(engine: Engine, localUrl: () => string): Express {
   let openApi: object | undefined;
 
   app.use(probes(engine, localUrl));
-  app.use(cardRoute(() => agentCard(engine)));
+  app.use(cardRoute(engine));
   app.get("/openapi.json", (_, response) => {
     openApi ??= openApiDocument(VERSION);
     response.json(openApi);
   });
   app.post(PATHS.bus, (request, response) => answerRest(engine, request, response));
   app.all(PATHS.mcp, (request, response) => answerMcp(engine, request, response));
+  app.post(PATHS.a2a, (request, response) => answerA2a(engine, request, response));
+  app.post(PATHS.events, (request, response) => answerEvents(engine, request, response));
+  app.get(PATHS.events, (request, response) => followEvents(engine, request, response));
 
   app.use(({ method, path }) => {
     throw new BusError(

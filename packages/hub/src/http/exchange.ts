@@ -14,8 +14,13 @@ export function textOf(bytes: Uint8Array | undefined): string {
   }
 }
 
-/** The body as text, whatever its content type says. One past `maxBytes` is refused without being read. */
+/** The body as text, whatever its content type says. */
 export function readBody(request: IncomingMessage, maxBytes: number): Promise<string> {
+  return readBytes(request, maxBytes).then(textOf);
+}
+
+/** A body past `maxBytes` is refused without being read. */
+export function readBytes(request: IncomingMessage, maxBytes: number): Promise<Buffer> {
   return new Promise((resolve, reject) => {
     const tooLarge = (): void => {
       request.removeAllListeners("data").removeAllListeners("end").resume();
@@ -30,13 +35,7 @@ export function readBody(request: IncomingMessage, maxBytes: number): Promise<st
       else chunks.push(chunk);
     });
     request.on("error", () => reject(new BusError("invalid_request", "the request broke off before its end")));
-    request.on("end", () => {
-      try {
-        resolve(textOf(chunks.length === 1 ? chunks[0] : Buffer.concat(chunks)));
-      } catch (error) {
-        reject(error);
-      }
-    });
+    request.on("end", () => resolve(chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks)));
   });
 }
 

@@ -8,6 +8,8 @@ import { errorMessage, type LocalAddress, PATHS, SECOND } from "@agentbus/protoc
 import { readTlsFiles } from "@agentbus/storage";
 import { ConfigError } from "../config/yaml-file.ts";
 import type { Engine } from "../engine.ts";
+import { answerA2a } from "../gateways/a2a.ts";
+import { answerEvents } from "../gateways/events.ts";
 import { createApp } from "./app.ts";
 import { sendReply } from "./exchange.ts";
 import { siteGuard } from "./guards.ts";
@@ -20,6 +22,14 @@ import { streamUpgrades } from "./upgrades.ts";
 const KEEP_ALIVE_MS = 75 * SECOND;
 const LAST_WRITES_MS = 2 * SECOND;
 const CONNECTION_BACKLOG = 8192;
+
+/** Answered before Express, which would take several times as long as the action itself. */
+const BUSY_ROUTES = new Map<string | undefined, typeof answerRest>([
+  [PATHS.bus, answerRest],
+  [PATHS.mcp, answerMcp],
+  [PATHS.events, answerEvents],
+  [PATHS.a2a, answerA2a],
+]);
 
 export interface Listener {
   /** How programs on this machine reach it. */
@@ -54,9 +64,8 @@ export async function listen(engine: Engine): Promise<Listener> {
     const refuse = (error: unknown): void => sendReply(response, failureOf(error, events));
     try {
       guard(request);
-      // Express would take several times as long as the action itself.
-      if (request.url === PATHS.bus && request.method === "POST") answerRest(engine, request, response).catch(refuse);
-      else if (request.url === PATHS.mcp) answerMcp(engine, request, response).catch(refuse);
+      const answer = request.method === "POST" ? BUSY_ROUTES.get(request.url) : undefined;
+      if (answer) answer(engine, request, response).catch(refuse);
       else app(request, response);
     } catch (error) {
       refuse(error);

@@ -189,7 +189,14 @@ export const taskActions = {
     role: "agent",
     waits: true,
     help: "Show a task. With wait_ms, wait until it ends.",
-    input: { ...named, wait_ms: waitMs.optional() },
+    input: {
+      ...named,
+      wait_ms: waitMs.optional(),
+      seen: z
+        .strictObject({ state, note: z.string().optional() })
+        .optional()
+        .describe("The state and note that you last saw: the wait also ends when either differs."),
+    },
     output: { task },
   }),
   list_tasks: action({

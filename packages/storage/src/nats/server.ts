@@ -17,11 +17,12 @@ export class NatsServer {
   readonly secrets: readonly string[];
   readonly #options: NodeConnectionOptions;
 
-  constructor({ url: list = "", tls, credentials_file }: StorageSettings["nats"]) {
+  constructor(
+    { url: list = "", tls, credentials_file }: StorageSettings["nats"],
+    setting: string = BROKERS.nats.variable,
+  ) {
     // A comma inside a password is not followed by a scheme.
-    const urls = list
-      .split(/,(?=\s*\w+:\/\/)/)
-      .map((text) => parseBrokerUrl(text, BROKERS.nats.variable, ["nats", "tls"]));
+    const urls = list.split(/,(?=\s*\w+:\/\/)/).map((text) => parseBrokerUrl(text, setting, ["nats", "tls"]));
     const { username, password } = urls.find((each) => each.username) ?? {};
     const secure = tls !== undefined || urls.some(({ url }) => url.protocol === "tls:");
     this.name = `NATS at ${urls.map(({ address }) => address).join(",")}`;
