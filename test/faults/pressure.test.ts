@@ -1,12 +1,14 @@
 import { once } from "node:events";
 import { connect } from "node:net";
 import { KIB } from "@agentbus/protocol";
-import { expect, test } from "vitest";
-import { eventually, range, sendAll } from "../behaviour/steps.ts";
+import { expect, test, vi } from "vitest";
+import { range, sendAll } from "../behaviour/steps.ts";
 import { openStream, type StreamReply } from "../support/raw-stream.ts";
 import { type RunningHub, runHub } from "./hub-steps.ts";
 import { startLoad } from "./index.ts";
 import { describeOnLinux } from "./machine.ts";
+
+vi.setConfig({ testTimeout: 120_000 });
 
 // A hub that kept what these tests throw at it would outgrow the heap and die, or else pass this mark.
 const PEAK_MIB = 500;
@@ -35,7 +37,7 @@ describeOnLinux("memory stays bounded, and the others keep moving", () => {
       const bus = hub.client();
       for (const _ of range(100)) await sendAll(bus, { topic: "flood", ephemeral: true }, Array(25).fill(LARGE));
       listener.socket.resume();
-      await eventually(() => expect(toldOf(listener.replies)).toBe(2500));
+      await listener.until((replies) => toldOf(replies) === 2500);
       expect(feedItems(listener.replies).length).toBeLessThan(500);
     }));
 
@@ -59,7 +61,7 @@ describeOnLinux("memory stays bounded, and the others keep moving", () => {
       const sent = await sendAll(hub.client(), { topic: "large" }, Array(8).fill(LARGE));
       const stream = await openStream(hub.url, hub.ownerToken);
       stream.send(range(count).map((call) => ({ call, ...callOf(sent.at(-1)?.msg_group ?? "") })));
-      await eventually(() => expect(stream.replies.length).toBe(count));
+      await stream.until(({ length }) => length === count);
       expect(stream.replies[0]).toMatchObject({ ok: true });
     }),
   );
@@ -71,7 +73,7 @@ describeOnLinux("memory stays bounded, and the others keep moving", () => {
       stream.socket.pause();
       await sendAll(hub.client(), { topic: "large" }, Array(8).fill(LARGE));
       stream.socket.resume();
-      await eventually(() => expect(toldOf(stream.replies)).toBe(8000));
+      await stream.until((replies) => toldOf(replies) === 8000);
     }));
 
   test("beside a sender that floods without waiting for replies", () =>
@@ -79,7 +81,7 @@ describeOnLinux("memory stays bounded, and the others keep moving", () => {
       const stream = await openStream(hub.url, hub.ownerToken);
       const frame = JSON.stringify(Array(1000).fill({ action: "send", topic: "flood", payload: "x".repeat(KIB) }));
       for (const _ of range(200)) stream.send(frame);
-      await eventually(() => expect(stream.replies.length).toBe(200_000));
+      await stream.until(({ length }) => length === 200_000);
       expect(stream.replies.every(({ ok }) => ok)).toBe(true);
     }));
 

@@ -28,6 +28,13 @@ export async function openStream(url: string, token: string) {
     /** Everything that has come so far. */
     replies,
     send,
+    /** Resolves once the replies so far are `enough`, and rejects if the stream closes first. */
+    until: (enough: (all: StreamReply[]) => boolean) =>
+      new Promise<void>((resolve, reject) => {
+        const look = () => enough(replies) && resolve();
+        socket.on("message", look).once("close", () => reject(new Error("the stream closed")));
+        look();
+      }),
     /** Sends a frame, and gives the next reply. */
     async ask(frame: string | Uint8Array | object) {
       const next = replies.length;
