@@ -63,8 +63,8 @@ export class Trust {
   async credentialOf(token: string): Promise<PeerCredential | undefined> {
     const { iss, sub } = claimsOf(token);
     const peer = this.peers.get(String(iss));
-    // Every client's token has a subject.
-    if (!peer && (iss === undefined || sub !== undefined)) return undefined;
+    // A client's token has a subject, or at least an issuer that is a URI, which no hub id is.
+    if (!peer && (iss === undefined || sub !== undefined || String(iss).includes(":"))) return undefined;
     if (!peer) {
       throw new BusError(
         "unauthenticated",
