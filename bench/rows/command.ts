@@ -6,11 +6,12 @@ import { VERSION } from "@agentbus/protocol";
 import { AGENTBUS, cleanEnvironment, HubProcess } from "../../test/support/hub-process.ts";
 import { median } from "../median.ts";
 import type { Contender, Figures, Row, Settings } from "../row.ts";
+import { HOOK_ARGS, hookInput, startBridge } from "../systems/hooked-host.ts";
 
 const BASELINE = "node";
 
 /** What follows `agentbus` on the command line, and what it reads. */
-type Invocation = (settings: Settings) => { args: string[]; input?: string };
+type Invocation = (settings: Settings) => { args: string[]; input?: string; setUp?(home: string): Promise<void> };
 
 /** The commands that are held to the target, by their contender's name. */
 const COMMANDS: Record<string, Invocation> = {
@@ -19,6 +20,11 @@ const COMMANDS: Record<string, Invocation> = {
     payloadBytes < 100_000
       ? { args: ["send", "bob", "x".repeat(payloadBytes)] }
       : { args: ["send", "bob"], input: "x".repeat(payloadBytes) },
+  "agentbus-hook": ({ payloadBytes }) => ({
+    args: HOOK_ARGS,
+    input: hookInput("PostToolUse", { tool_name: "Bash", tool_response: "x".repeat(payloadBytes) }),
+    setUp: startBridge,
+  }),
 };
 
 /** Starts Node with `args` again and again, and gives the median time from start to exit. */
@@ -53,7 +59,8 @@ function againstLocalHub([name, invocation]: [string, Invocation]): Contender {
     async prepare(settings) {
       const home = mkdtempSync(join(tmpdir(), "agentbus-bench-"));
       const hub = await HubProcess.start({ home });
-      const { args, input } = invocation(settings);
+      const { args, input, setUp } = invocation(settings);
+      await setUp?.(home);
       return {
         version: VERSION,
         run: async (seconds) => timeProcess(seconds, [AGENTBUS, ...args], { AGENT_BUS_HOME: home }, input),

@@ -6,8 +6,9 @@ import { eachBroker } from "./each-broker.ts";
 import { fanOut } from "./fan-out.ts";
 import { firehose } from "./firehose.ts";
 import { idle } from "./idle.ts";
+import { mcpSend } from "./mcp-send.ts";
 import { ping } from "./ping.ts";
 import { rest } from "./rest.ts";
 import { sizes } from "./sizes.ts";
 
-export const ROWS: Row[] = [crowd, firehose, fanOut, ping, rest, command, ...eachBroker, idle, backlog, sizes];
+export const ROWS: Row[] = [crowd, firehose, fanOut, ping, rest, mcpSend, command, ...eachBroker, idle, backlog, sizes];
