@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
+import { outsideClients } from "../mcp/outside-clients.ts";
 import { conda, goModule, maven, type Recipe } from "./recipes.ts";
 
 /** Everything that `npm run brokers` can install. A new program is one more row. */
@@ -18,6 +19,7 @@ export const PROGRAMS = {
   prometheus: conda("prometheus=2.34"),
   // Traces the hub's syncs and fails its writes. There is none for other systems.
   ...(process.platform === "linux" && { strace: conda("strace=7.2") }),
+  mcp: outsideClients,
   nginx: conda("nginx=1.31"),
   compose: conda("docker-compose=5.5"),
   kustomize: conda("kustomize=5.8"),

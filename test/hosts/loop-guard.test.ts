@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { eventually, payloads, range } from "../behaviour/steps.ts";
+import { startPair } from "../federation/mesh.ts";
 import { startTestHub } from "../support/test-hub.ts";
 import { connectedProject, type ScriptedHost } from "./scripted-host.ts";
 
@@ -56,6 +57,14 @@ test.each([
 ])("%s stops waking at the bound, says why and drops nothing", async (_, names) => {
   const hub = await startTestHub();
   await expectPausedUntilPrompt(await runLoop(await agentsOn(hub.home, names), names));
+});
+
+test("a loop across two hubs stops at the same bound", async () => {
+  const { berlin, paris } = await startPair();
+  const agents = (await Promise.all([agentsOn(berlin.home, ["a"]), agentsOn(paris.home, ["b"])])).flat();
+  const last = await runLoop(agents, ["a@berlin", "b@paris"], "commons");
+  await eventually(async () => expect((await paris.owner.as("b").call("peek", {})).unread).toBe(1));
+  await expectPausedUntilPrompt(last);
 });
 
 test("a loop with a program that marks nothing stops too, and the roster says why", async () => {
