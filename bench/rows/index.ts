@@ -10,5 +10,20 @@ import { mcpSend } from "./mcp-send.ts";
 import { ping } from "./ping.ts";
 import { rest } from "./rest.ts";
 import { sizes } from "./sizes.ts";
+import { pendingTasks, tasks } from "./tasks.ts";
 
-export const ROWS: Row[] = [crowd, firehose, fanOut, ping, rest, mcpSend, command, ...eachBroker, idle, backlog, sizes];
+export const ROWS: Row[] = [
+  crowd,
+  firehose,
+  fanOut,
+  ping,
+  rest,
+  mcpSend,
+  tasks,
+  pendingTasks,
+  command,
+  ...eachBroker,
+  idle,
+  backlog,
+  sizes,
+];

@@ -7,6 +7,7 @@ import { claimHandler } from "./claim.ts";
 import { Dispatch } from "./dispatch.ts";
 import { listingHandlers } from "./listing.ts";
 import { oversightHandlers } from "./oversight.ts";
+import { Remote } from "./remote.ts";
 import { settleHandlers } from "./settle.ts";
 
 export interface Tasks {
@@ -22,6 +23,7 @@ export interface Tasks {
 export async function loadTasks(parts: Parts): Promise<Tasks> {
   const board = new Board(parts);
   const dispatch = new Dispatch(parts, board);
+  const remote = new Remote(parts, board, dispatch);
   await board.load();
   redriveFailedTasks(parts, board);
   parts.reaper.add("watching tasks", () => board.open.timetable.run());
@@ -38,7 +40,11 @@ export async function loadTasks(parts: Parts): Promise<Tasks> {
     start() {
       board.start();
       void board.outbox.catchUp();
+      remote.start();
     },
-    stop: () => board.stop(),
+    async stop() {
+      await remote.stop();
+      await board.stop();
+    },
   };
 }

@@ -1,0 +1,3 @@
+import { deciding } from "./approve.ts";
+
+export const run = deciding("deny");
