@@ -18,10 +18,17 @@ export const MINUTE = 60 * SECOND;
 export const HOUR = 60 * MINUTE;
 export const DAY = 24 * HOUR;
 
-let formatted = { time: Number.NaN, text: "" };
+const REMEMBERED_SECONDS = 64;
+const formattedSeconds = new Map<number, string>();
 
-/** A time in RFC 3339. A busy hub formats the same millisecond many times, so the last result is kept. */
+/** A time in RFC 3339. A busy hub formats times of the same few seconds over and over, so those are kept. */
 export function formatTime(time: number): string {
-  if (time !== formatted.time) formatted = { time, text: new Date(time).toISOString() };
-  return formatted.text;
+  const second = Math.floor(time / SECOND);
+  let start = formattedSeconds.get(second);
+  if (start === undefined) {
+    if (formattedSeconds.size === REMEMBERED_SECONDS) formattedSeconds.clear();
+    start = new Date(second * SECOND).toISOString().slice(0, -"000Z".length);
+    formattedSeconds.set(second, start);
+  }
+  return `${start}${String(Math.floor(time - second * SECOND)).padStart(3, "0")}Z`;
 }

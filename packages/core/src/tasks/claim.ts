@@ -33,7 +33,7 @@ export function claimHandler({ context }: Parts, board: Board): Handlers<"claim"
         const { tenant, topic, scope } = record;
         policy.check({ gate: "bus.claim", tenant, agent, topic, scope });
         const claim = { lease: newLease(agent, lease_ms, now), pattern, started: now, idempotencyKey: idempotency_key };
-        return { ...claimed(record, claim), by: agent };
+        return { by: agent, ...claimed(record, claim) };
       });
     } finally {
       if (!outcome?.changed) board.putBack(slot);

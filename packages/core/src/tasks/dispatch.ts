@@ -17,12 +17,13 @@ import { Turns } from "../turns.ts";
 import { requireSight } from "./access.ts";
 import { type Board, noSuchTask, type Outcome } from "./board.ts";
 import { bodyText } from "./content.ts";
-import { type Origin, type TaskRecord, ticketOf, traceOf } from "./record.ts";
+import { type Origin, shaped, type TaskRecord, ticketOf, traceOf } from "./record.ts";
 import { DEFAULT_CLAIM_WITHIN_MS } from "./transitions.ts";
 
 type Request = Parsed<"dispatch">;
 
 const DEFAULT_MAX_ATTEMPTS = 3;
+const DISK_CHECK_MS = 100;
 
 function topicOf({ topic, kind }: Request): string {
   if (topic === undefined) return defaultTaskTopic(kind);
@@ -85,7 +86,8 @@ export class Dispatch {
         `tenant ${quote(tenant)} has its limit of ${limits.tenant_tasks} unfinished tasks: finish or cancel some, or raise limits.tenant_tasks`,
       );
     }
-    if (this.#disk.time !== clock.now()) this.#disk = { time: clock.now(), free: storage.freeBytes() };
+    if (!(Math.abs(clock.now() - this.#disk.time) < DISK_CHECK_MS))
+      this.#disk = { time: clock.now(), free: storage.freeBytes() };
     if (this.#disk.free < limits.disk_reserve_bytes) throw lowDisk(limits.disk_reserve_bytes);
     return policy.check({ gate: "bus.dispatch", tenant, agent, topic, scope }) === "approve" ? "held" : "pending";
   }
@@ -105,7 +107,7 @@ export class Dispatch {
     else intake.checkRoute(tenant, { sender: agent, to: `${RESERVED_SENDER}@${hub}`, scope });
     const state = this.admit(dispatcher, { topic, scope });
     const time = context.clock.now();
-    const record: TaskRecord = {
+    const record = shaped({
       id: timeOrderedId(time),
       tenant,
       topic,
@@ -124,7 +126,7 @@ export class Dispatch {
       claimBy: input.claim_by ?? time + DEFAULT_CLAIM_WITHIN_MS,
       hub,
       origin,
-    };
+    });
     const stateWrites: StateWrite[] = [];
     const volumeWrite = volume.spend({ tenant, time, body }, true);
     if (volumeWrite) stateWrites.push(volumeWrite);

@@ -22,7 +22,8 @@ export function errandsFor(
 ): Errand[] {
   const { record } = task;
   const event = eventNotice(record, json, signal);
-  const errands: Errand[] = [{ kind: "send", ...event }];
+  const { tenant, payload, meta } = event;
+  const errands: Errand[] = [{ kind: "send", tenant, header: event.header, payload, meta }];
   if (!record.origin && (signal === "overdue" || hasEnded(record.state))) {
     const header = {
       sender: RESERVED_SENDER,
@@ -30,7 +31,7 @@ export function errandsFor(
       scope: "private",
       msg_group: record.letter,
     } as const;
-    errands.push({ kind: "send", ...event, header });
+    errands.push({ kind: "send", tenant, header, payload, meta });
     if (record.letter) errands.push({ kind: "bury", ...event, header, detail: record.error ?? "" });
   }
   const remote = signal === "overdue" ? undefined : remoteNotice(before, task);

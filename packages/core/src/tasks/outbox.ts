@@ -99,7 +99,8 @@ export class Outbox {
 
   #send(notice: Notice, stateWrites: readonly StateWrite[]): Promise<unknown> {
     const { tenant, header } = notice;
-    return this.parts.intake.accept({ tenant, header, ...contentOf(notice), stateWrites });
+    const { payload, meta } = contentOf(notice);
+    return this.parts.intake.accept({ tenant, header, payload, meta, stateWrites });
   }
 
   async #runOne({ key, errand }: Row): Promise<unknown> {

@@ -75,6 +75,20 @@ export interface TaskRecord {
   readonly origin?: Origin;
 }
 
+// biome-ignore format: only a list of keys
+const BLANK: Record<keyof TaskRecord, undefined> = {
+  id: undefined, tenant: undefined, topic: undefined, state: undefined, dispatcher: undefined, priority: undefined,
+  scope: undefined, order: undefined, ticket: undefined, trace: undefined, parent: undefined, attempt: undefined,
+  maxAttempts: undefined, run: undefined, earlierAttempts: undefined, updated: undefined, claimBy: undefined,
+  deadline: undefined, retryAt: undefined, worker: undefined, claim: undefined, past: undefined, note: undefined,
+  error: undefined, approval: undefined, letter: undefined, hub: undefined, origin: undefined,
+};
+
+/** The record with every key in place. V8 copies records of one shape many times faster than it adds a key to a copy. */
+export function shaped(record: TaskRecord): TaskRecord {
+  return Object.assign({ ...BLANK }, record);
+}
+
 /** A task with its content, as JSON objects' text. */
 export interface WholeTask {
   readonly record: TaskRecord;

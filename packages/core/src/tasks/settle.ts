@@ -80,7 +80,7 @@ export function settleHandlers(
     let earlier: PastClaim | undefined;
     const outcome = await board.change({ tenant: actor.tenant, id: input.task_id }, (record, now) => {
       const claim = claimOf(record, input, actor);
-      if (claim && isLive(claim.lease, now)) return { ...end(record, now), by: actor.agent };
+      if (claim && isLive(claim.lease, now)) return { by: actor.agent, ...end(record, now) };
       earlier = pastClaimOf(record, input, actor);
       if (earlier && repeats.includes(earlier.shown.outcome)) return undefined;
       throw leaseLost(record, input, actor);

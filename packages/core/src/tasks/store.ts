@@ -1,6 +1,6 @@
 import { hasEnded } from "@agentbus/protocol";
 import { type StateStore, type StateWrite, scanAll } from "@agentbus/storage";
-import type { Origin, TaskRecord, WholeTask } from "./record.ts";
+import { type Origin, shaped, type TaskRecord, type WholeTask } from "./record.ts";
 
 // A task is a small record, under one prefix while it is open and another once it has ended, so that a start reads only
 // the open ones. Its body and result are rows of their own, written once.
@@ -64,7 +64,7 @@ export class TaskStore {
   constructor(private readonly state: StateStore) {}
 
   async *open(): AsyncGenerator<TaskRecord> {
-    for await (const [, value] of scanAll(this.state, OPEN)) yield JSON.parse(value);
+    for await (const [, value] of scanAll(this.state, OPEN)) yield shaped(JSON.parse(value));
   }
 
   async record(key: TaskKey): Promise<TaskRecord | undefined> {

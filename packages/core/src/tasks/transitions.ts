@@ -34,7 +34,7 @@ export function moved(
   now: number,
   changes: Pick<TaskRecord, "state"> & Partial<TaskRecord>,
 ): Change {
-  return { record: { ...record, retryAt: undefined, ...changes, updated: now }, signal: changes.state };
+  return { record: Object.assign({ ...record, retryAt: undefined, updated: now }, changes), signal: changes.state };
 }
 
 export function claimed(record: TaskRecord, claim: Claim): Change {
@@ -62,11 +62,11 @@ function unclaimed(
   const filed = { shown, token: lease.token, left: { state, attempt, updated: now, retryAt } };
   const past = [...(record.past ?? []), filed].slice(-REMEMBERED_CLAIMS);
   const worker = state === "pending" ? undefined : record.worker;
-  return moved(record, now, { ...changes, claim: undefined, note: undefined, worker, past });
+  return moved(record, now, { claim: undefined, note: undefined, worker, past, ...changes });
 }
 
 export function completed(record: TaskRecord, now: number, result: string): Change {
-  return { ...unclaimed(record, now, "done", { state: "done", error: undefined }), result };
+  return { result, ...unclaimed(record, now, "done", { state: "done", error: undefined }) };
 }
 
 export function released(record: TaskRecord, now: number): Change {
