@@ -1,4 +1,4 @@
-import { randomTag, stringify } from "@agentbus/protocol";
+import { RawJson, randomTag, stringify } from "@agentbus/protocol";
 
 // Written out digit by digit, V8 skips through the text several times faster than with `\d{16}`.
 const LONG_INTEGER = new RegExp(`[^.\\w"]${"\\d".repeat(16)}`);
@@ -18,6 +18,8 @@ export function decodeExact(text: string): unknown {
 
 /** The native encoder is several times faster, and throws on just the values that need ours: bigints and `RawJson`. */
 export function encodeExact(value: object): string {
+  // A throw costs more than the whole encoding, so the common case is spared it.
+  if ((value as { payload?: unknown }).payload instanceof RawJson) return stringify(value);
   try {
     return JSON.stringify(value);
   } catch (error) {
