@@ -111,6 +111,24 @@ describe.each(SURFACES)("the tools over $transport, in the $revision revision", 
     expect((await alice.receive()).messages).toMatchObject([{ sender: "bob", payload: "still me" }]);
   });
 
+  test("graph_bus carries a task both ways, and keeps the lease of one whose context is too long to show", async () => {
+    const { bob, alice } = await start();
+    await alice.call("dispatch", { objective: "sum it", context: { rows: "9".repeat(40_000) } });
+    const { task, lease, cut } = await bob.act("claim");
+    expect([task.instruction, cut]).toEqual(["sum it", true]);
+    expect((await bob.act("complete", { task_id: task.task_id, lease, output: 42 })).task.state).toBe("done");
+
+    await bob.act("dispatch", { objective: "review it", context: null });
+    const claimed = await alice.call("claim", {});
+    await alice.call("complete", {
+      task_id: claimed.task?.task_id as string,
+      lease: claimed.lease as string,
+      output: "fine",
+    });
+    const [outcome] = (await bob.call("bus_check", { wait_ms: 50_000 })).messages;
+    expect(outcome).toMatchObject({ sender: "agentbus", payload: { task: { result: { output: "fine" } } } });
+  });
+
   test("bus_send waits for the reply, whose 64-bit integers come whole", async () => {
     const { bob, alice } = await start();
     const asking = bob.text("bus_send", { to: "alice", payload: "which id?", wait_ms: 50_000 });

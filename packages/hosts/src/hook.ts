@@ -98,7 +98,7 @@ async function awaitWaking(home: string, session: string): Promise<number> {
     if (answer) return answer.urge ? WAKE_EXIT : 0;
     reached ||= Date.now() - asked > LOOK_AGAIN_MS;
     if (hostProcess().pid !== pid) return 0;
-    await new Promise((resolve) => setTimeout(resolve, LOOK_AGAIN_MS));
+    await new Promise((resolve) => setTimeout(resolve, LOOK_AGAIN_MS * (reached ? 4 : 1)));
   }
   return 0;
 }
