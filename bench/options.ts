@@ -1,5 +1,5 @@
+import { MIN_PAYLOAD_BYTES } from "@agentbus/client/load";
 import { Command, InvalidArgumentError, Option } from "commander";
-import { MIN_PAYLOAD_BYTES } from "./payload.ts";
 import type { Row, Settings } from "./row.ts";
 
 export interface Options {

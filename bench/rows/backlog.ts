@@ -1,5 +1,5 @@
+import { payloadMaker } from "@agentbus/client/load";
 import { emptyHub, loadedHub, repeat } from "../loaded-hub.ts";
-import { payloadMaker } from "../payload.ts";
 import { usageOf } from "../process-usage.ts";
 import type { Row } from "../row.ts";
 

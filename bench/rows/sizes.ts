@@ -1,8 +1,8 @@
 import type { AgentBus } from "@agentbus/client";
+import { type Payload, payloadMaker } from "@agentbus/client/load";
 import { startBenchHub } from "../hub.ts";
 import { repeat } from "../loaded-hub.ts";
 import { median } from "../median.ts";
-import { type Payload, payloadMaker } from "../payload.ts";
 import type { Contender, Figures, Row } from "../row.ts";
 
 /** Fills a hub to `size`, and gives the calls to time. */

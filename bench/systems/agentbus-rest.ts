@@ -1,11 +1,12 @@
+import type { LoadClient } from "@agentbus/client/load";
 import { PATHS, timeOrderedId } from "@agentbus/protocol";
 import { Pool } from "undici";
 import { startBenchHub } from "../hub.ts";
 import type { System } from "../system.ts";
-import { type Client, hubDriver } from "./agentbus.ts";
+import { hubDriver } from "./agentbus.ts";
 
 /** Keep-alive HTTP with no SDK. A reader's second connection carries only the ack that ends a run. */
-function restClient(url: string, token: string): Client {
+function restClient(url: string, token: string): LoadClient {
   const pool = new Pool(url, { connections: 2 });
   const headers = { authorization: `Bearer ${token}` };
   const post = (call: object): Promise<never> =>

@@ -1,6 +1,7 @@
+import type { Reader, ReaderOptions, Route } from "@agentbus/client/load";
 import { Redis } from "ioredis";
 import { startRedis } from "../../test/brokers/index.ts";
-import type { Reader, ReaderOptions, Route, System } from "../system.ts";
+import type { System } from "../system.ts";
 import { clientVersion } from "./client-version.ts";
 
 type StreamReply = [stream: string, entries: [id: string, fields: [name: string, value: string]][]][];

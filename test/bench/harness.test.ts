@@ -1,7 +1,6 @@
+import { Ledger, MIN_PAYLOAD_BYTES, payloadMaker } from "@agentbus/client/load";
 import { expect, test } from "vitest";
-import { Ledger } from "../../bench/ledger.ts";
 import { measure } from "../../bench/measure.ts";
-import { MIN_PAYLOAD_BYTES, payloadMaker } from "../../bench/payload.ts";
 import type { Row } from "../../bench/row.ts";
 import { crowd } from "../../bench/rows/crowd.ts";
 import { fanOut } from "../../bench/rows/fan-out.ts";
