@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { outsideClients } from "../mcp/outside-clients.ts";
-import { conda, goModule, maven, type Recipe } from "./recipes.ts";
+import { conda, debian, goModule, maven, type Recipe } from "./recipes.ts";
 
 /** Everything that `npm run brokers` can install. A new program is one more row. */
 export const PROGRAMS = {
@@ -16,7 +16,8 @@ export const PROGRAMS = {
     "org.apache.kafka:kafka-tools:4.4.0",
     "org.slf4j:slf4j-simple:1.7.36",
   ),
-  prometheus: conda("prometheus=2.34"),
+  // conda-forge's has no promtool, which later Debian releases package by itself.
+  prometheus: debian("?or(?exact-name(prometheus),?exact-name(promtool))"),
   // Traces the hub's syncs and fails its writes. There is none for other systems.
   ...(process.platform === "linux" && { strace: conda("strace=7.2") }),
   mcp: outsideClients,

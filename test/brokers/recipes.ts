@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { writeFile } from "node:fs/promises";
+import { mkdir, readdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { promisify } from "node:util";
 
@@ -9,6 +9,7 @@ const maxBuffer = 64 * 1024 * 1024;
 /** The tools that recipes rely on, and where to get each. */
 export const PREREQUISITES = {
   micromamba: "micromamba (https://mamba.readthedocs.io)",
+  "apt-get": "apt-get (Debian or Ubuntu)",
   go: "Go (https://go.dev/dl)",
   java: "Java 17 or later (https://adoptium.net)",
   mvn: "Maven (https://maven.apache.org)",
@@ -30,6 +31,23 @@ export function conda(...packages: string[]): Recipe {
     needs: ["micromamba"],
     install: (folder) =>
       run("micromamba", ["create", "--yes", "--quiet", "--prefix", folder, ...channel, ...packages], { maxBuffer }),
+  };
+}
+
+/** The system's own packages, by name or apt pattern, unpacked without root. Their programs land in `usr/bin`. */
+export function debian(...packages: string[]): Recipe {
+  return {
+    packages,
+    needs: ["apt-get"],
+    async install(folder, scratch) {
+      await mkdir(join(scratch, "lists", "partial"), { recursive: true });
+      const ownLists = ["-qq", "-o", `Dir::State::Lists=${join(scratch, "lists")}`, "-o", `Dir::Cache=${scratch}`];
+      await run("apt-get", [...ownLists, "update"], { maxBuffer });
+      await run("apt-get", [...ownLists, "download", ...packages], { cwd: scratch, maxBuffer });
+      for (const file of await readdir(scratch)) {
+        if (file.endsWith(".deb")) await run("dpkg-deb", ["--extract", join(scratch, file), folder]);
+      }
+    },
   };
 }
 
