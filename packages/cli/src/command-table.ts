@@ -29,4 +29,12 @@ export const COMMANDS: CommandTable = {
   call: ["Run any action, with JSON in and out", () => import("./commands/call.ts")],
   roster: ["List the agents", () => import("./commands/roster.ts")],
   hub: ["Link this hub with others", () => import("./commands/hub.ts")],
+
+  trace: ["Show where a message is, and who has not read it", () => import("./commands/trace.ts")],
+  audit: ["List denials and operators' changes", () => import("./commands/audit.ts")],
+  doctor: ["Check the hub, and say how to fix what is wrong", () => import("./commands/doctor.ts")],
+  backup: ["Copy an embedded hub, running or not, into one file", () => import("./commands/backup.ts")],
+  restore: ["Make a home from a backup", () => import("./commands/restore.ts")],
+  bench: ["Put a load on a hub, and measure it", () => import("./commands/bench.ts")],
+  plan: ["Estimate the hubs and disk that a load needs", () => import("./commands/plan.ts")],
 };

@@ -13,6 +13,7 @@ import { sendHandler } from "./mail/send.ts";
 import { loadParts, type Parts } from "./parts.ts";
 import { loadTasks, type Tasks } from "./tasks/tasks.ts";
 import { topicHandlers } from "./topics/handlers.ts";
+import { trialHandler } from "./trials.ts";
 import { scheduleUpkeep } from "./upkeep.ts";
 
 function coreHandlers(parts: Parts, tasks: Tasks) {
@@ -28,6 +29,7 @@ function coreHandlers(parts: Parts, tasks: Tasks) {
     ...lockHandlers(parts),
     ...deadLetterHandlers(parts),
     ...auditHandler(parts),
+    ...trialHandler(parts),
   };
 }
 
@@ -42,18 +44,20 @@ export interface Extension {
 export interface Core {
   readonly doors: Doors;
   readonly parts: Parts;
-  readonly tasks: Pick<Tasks, "open">;
   /** Answers the calls that are waiting or under way, and saves what is unsaved. Storage stays open. */
   stop(): Promise<void>;
 }
 
 /** Starts the only writer of `context.storage`. */
-export async function startCore(context: Context, extend: (parts: Parts) => Promise<Extension>): Promise<Core> {
+export async function startCore(
+  context: Context,
+  extend: (parts: Parts, tasks: Tasks["open"]) => Promise<Extension>,
+): Promise<Core> {
   const parts = await loadParts(context);
   const { roster, feed, waiters, reaper } = parts;
   const tasks = await loadTasks(parts);
   const own = coreHandlers(parts, tasks);
-  const extension = await extend(parts);
+  const extension = await extend(parts, tasks.open);
   const handlers = audited({ ...own, ...extension.handlers }, parts.audit);
   const doors = new CoreDoors(handlers, { roster, feed, events: context.events });
   scheduleUpkeep(parts);
@@ -62,7 +66,6 @@ export async function startCore(context: Context, extend: (parts: Parts) => Prom
   return {
     doors,
     parts,
-    tasks,
     async stop() {
       const idle = doors.close();
       waiters.stop();

@@ -14,3 +14,4 @@ export { type Header, headerOf, messageRecord, messageText, withHeader } from ".
 export type { Parts } from "./parts.ts";
 export { Policy } from "./policy/policy.ts";
 export { policyFile, type Rule, SHIPPED_RULES } from "./policy/rules.ts";
+export type { Tasks } from "./tasks/tasks.ts";

@@ -21,6 +21,12 @@ const MOST_REPLY_BYTES = 80 * MIB;
 type PeerAction = keyof typeof peerActions;
 type Answer<Name extends PeerAction> = z.output<(typeof peerActions)[Name]["output"]>;
 
+interface HttpAnswer {
+  status: number;
+  date?: string | string[];
+  text: string;
+}
+
 export class TimedOut extends Error {}
 
 function parseReply(text: string): { ok?: unknown; error?: ErrorBody } | undefined {
@@ -67,11 +73,7 @@ export class Dialler {
     throw new Error(`${this.address.url} answered with HTTP ${status}, and not as a hub does: check the url`);
   }
 
-  async request(
-    path: string,
-    options: Omit<Dispatcher.RequestOptions, "path">,
-    waitMs = 0,
-  ): Promise<{ status: number; text: string }> {
+  async request(path: string, options: Omit<Dispatcher.RequestOptions, "path">, waitMs = 0): Promise<HttpAnswer> {
     const { url, ca, client } = this.address;
     this.#pool ??= new Pool(this.#url.origin, {
       connect: { ca, ...client, timeout: this.timeoutMs },
@@ -84,13 +86,13 @@ export class Dialler {
     const giveUp = (): void =>
       void this.#discard(pool, new TimedOut(`${url} did not answer within ${this.timeoutMs} ms`));
     const deadline = setTimeout(giveUp, this.timeoutMs + waitMs);
-    let answer: { status: number; text: string };
+    let answer: HttpAnswer;
     try {
-      const { statusCode, body } = await pool.request({
+      const { statusCode, headers, body } = await pool.request({
         ...options,
         path: this.#url.pathname.replace(/\/$/, "") + path,
       });
-      answer = { status: statusCode, text: await body.text() };
+      answer = { status: statusCode, date: headers.date, text: await body.text() };
     } catch (error) {
       throw error instanceof TimedOut ? error : networkFault(url, error);
     } finally {

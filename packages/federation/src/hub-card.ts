@@ -29,18 +29,20 @@ function identityIn(text: string): HubIdentity | undefined {
 }
 
 /** Who the hub at an address says it is. Nothing vouches for the key until a person has compared its fingerprint. */
-export async function readHubCard(given: PeerAddress & { allow_http?: boolean }): Promise<HubIdentity> {
+export async function readHubCard(
+  given: PeerAddress & { allow_http?: boolean },
+): Promise<HubIdentity & { time?: number }> {
   const parsed = peerSettings.shape.url.safeParse(given.url);
   const address = { ...given, url: parsed.data ?? "" };
   const fault = parsed.error?.issues[0] ?? faultIn(address);
   if (fault) throw new BusError("invalid_request", fault.message);
   const dialler = new Dialler(address);
-  const { status, text } = await dialler
+  const { status, date, text } = await dialler
     .request(PATHS.agentCard, { method: "GET" })
     .catch((error) => Promise.reject(new BusError("unavailable", errorMessage(error))))
     .finally(() => dialler.close());
   const found = identityIn(text);
-  if (found) return found;
+  if (found) return { ...found, time: Date.parse(String(date)) || undefined };
   const remedy = status === 403 ? "set public_url at that hub to this address" : "check that it is an AgentBus hub";
   throw new BusError(
     "not_found",

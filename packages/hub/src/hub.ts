@@ -1,7 +1,8 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { HOME_FILES, isLoopback, type LocalAddress } from "@agentbus/protocol";
+import { HOME_FILES, type LocalAddress } from "@agentbus/protocol";
 import { resolveBackend } from "@agentbus/storage";
+import { cleartextRisk } from "./config/risks.ts";
 import { type Engine, type EngineOptions, openEngine } from "./engine.ts";
 import { writeHomeFile } from "./home.ts";
 import { listen } from "./http/listener.ts";
@@ -19,11 +20,8 @@ function warnOfRisks({ config, running, logger }: Engine): void {
   const durability = running?.context.storage.log.durability;
   for (const warning of config.warnings) logger.warn(warning);
   if (durability?.survives_restart === false) logger.warn(durability.summary);
-  if (!config.tls && !isLoopback(config.host) && !config.public_url?.startsWith("https:")) {
-    logger.warn(
-      `listening on ${config.host} without TLS, so tokens cross the network in the clear: set tls.cert and tls.key`,
-    );
-  }
+  const risk = cleartextRisk(config);
+  if (risk) logger.warn(`${risk.message}: ${risk.fix}`);
 }
 
 /** A hub must start on a full disk, since its mail can still be read. */

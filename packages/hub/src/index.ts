@@ -7,3 +7,5 @@ export { type Hub, startHub } from "./hub.ts";
 export { inProcessClient } from "./in-process.ts";
 export { createLogger } from "./logging.ts";
 export { migrateHome, moveHomeState } from "./migrate-home.ts";
+export { examineHub } from "./operations/doctor/examine.ts";
+export { restoreHome } from "./operations/restore.ts";

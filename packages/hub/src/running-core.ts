@@ -1,4 +1,5 @@
 import type { KeyObject } from "node:crypto";
+import type { EventEmitter } from "node:events";
 import { type Context, type Core, type Policy, startCore } from "@agentbus/core";
 import { BusError } from "@agentbus/protocol";
 import { type Lease, openStorage } from "@agentbus/storage";
@@ -12,6 +13,7 @@ import type { EngineOptions } from "./engine.ts";
 import type { LinkKeys } from "./federation/link-keys.ts";
 import { openMesh } from "./federation/mesh.ts";
 import { startNatsBridge } from "./gateways/nats-bridge.ts";
+import { startOperations } from "./operations/operations.ts";
 import type { Service } from "./service.ts";
 import { Shutdown } from "./shutdown.ts";
 
@@ -48,6 +50,17 @@ function checkReady({ storage, limits }: Context): void {
   if (storage.freeBytes() < limits.disk_reserve_bytes) throw new BusError("unavailable", "the disk is nearly full");
 }
 
+/** The events outlive a replica's term. The result removes those who have begun to listen since, such as its audit. */
+function listenersFromNow(events: EventEmitter): () => void {
+  const earlier = new Set(events.eventNames().flatMap((name) => events.listeners(name)));
+  return () => {
+    for (const name of events.eventNames()) {
+      for (const listener of events.listeners(name))
+        if (!earlier.has(listener)) events.off(name, listener as () => void);
+    }
+  };
+}
+
 /** Whatever reads or writes storage starts here, and so runs in one replica at a time. */
 export function runCore(setup: CoreSetup, { lease, onRevoked }: Term = {}): Promise<RunningCore> {
   const { config, clock, logger, hubId, key, linkKeys, events, policy, owner } = setup;
@@ -62,6 +75,7 @@ export function runCore(setup: CoreSetup, { lease, onRevoked }: Term = {}): Prom
       warn: (text) => logger.warn(text),
     });
     shutdown.add(() => storage.close());
+    shutdown.add(listenersFromNow(events));
     const context = { hubId, storage, clock, limits, retention, zones: config.zones, policy, events };
     const reloads = setup.reloads.scope();
     shutdown.add(() => reloads.stop());
@@ -80,10 +94,15 @@ export function runCore(setup: CoreSetup, { lease, onRevoked }: Term = {}): Prom
       },
     };
 
-    const core = await startCore(context, async (parts) => {
+    const core = await startCore(context, async (parts, tasks) => {
       const federation = mesh.start(parts);
-      const handlers = { ...tokenHandlers(context, tokens, ownOwnerToken), ...federation.handlers };
-      return { handlers, stop: federation.stop };
+      const operations = startOperations({ parts, tasks, config, peers: mesh.peers, links: federation.handlers });
+      const handlers = {
+        ...tokenHandlers(context, tokens, ownOwnerToken),
+        ...federation.handlers,
+        ...operations.handlers,
+      };
+      return { handlers, stop: async () => void (await Promise.all([federation.stop(), operations.stop()])) };
     });
     const draining = new Shutdown();
     draining.add(() => core.stop());

@@ -7,6 +7,7 @@ export type {
   DeadLetter,
   DeadLetterReason,
   Durability,
+  Finding,
   Identity,
   Input,
   KeyedAction,
@@ -59,6 +60,7 @@ export {
   type TaskState,
 } from "./task-topics.ts";
 export { patternCovers, patternsOverlap, topicName, topicPattern } from "./topics.ts";
-export { GIB, KIB, MIB, parseDuration, parseSize } from "./units.ts";
+export { newTrial, TRIAL_TENANT, trialOf, trialPrefix } from "./trials.ts";
+export { formatSize, GIB, KIB, MIB, parseDuration, parseSize } from "./units.ts";
 export { VERSION } from "./version.ts";
 export { type FeedItem, FRAME_LIMITS_HEADER, PATHS, type Reply, STREAM_PROTOCOL } from "./wire.ts";

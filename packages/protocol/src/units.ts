@@ -29,3 +29,10 @@ export function parseDuration(text: string): number | undefined {
 export function parseSize(text: string): number | undefined {
   return parseQuantity(text, SIZES);
 }
+
+/** Bytes for people to read, such as `1.5 GiB`. */
+export function formatSize(bytes: number): string {
+  const units = Object.entries({ TiB: KIB * GIB, GiB: GIB, MiB: MIB, KiB: KIB });
+  const [unit, size] = units.find(([, least]) => bytes >= least) ?? ["B", 1];
+  return `${Number((bytes / size).toFixed(1))} ${unit}`;
+}

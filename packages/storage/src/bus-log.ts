@@ -92,6 +92,9 @@ export interface BusLog<Position = unknown> {
   /** Frees the space of records from before this time that every mailbox has acknowledged. */
   trim(before: number): Promise<void>;
 
+  /** Frees all of one tenant's acknowledged records, however young. A broker's journal cannot be cut by tenant. */
+  forget?(tenant: string): Promise<void>;
+
   /** Finishes the writes that are under way, and lets go of the backend. */
   close(): Promise<void>;
 }

@@ -3,6 +3,7 @@ export { type BusLog, BusLogUnavailable, type Entry, type LogRecord } from "./bu
 export type { StorageOptions } from "./home-logs.ts";
 export { deadMailbox, type Mailbox, type MailboxKind, mailbox, mailboxOfKey } from "./mailbox.ts";
 export type { MigrationProgress } from "./migrate/copy-log.ts";
+export { lastPlace } from "./migrate/last-place.ts";
 export { type MigrateOptions, type MigrationResult, migrate } from "./migrate/migrate.ts";
 export { type MoveStateOptions, moveState, STATE_PLACES, type StateMove } from "./migrate/move-state.ts";
 export { MailWouldBeStranded } from "./migrate/switch-guard.ts";
@@ -12,6 +13,7 @@ export type { Lease } from "./replicas/lease.ts";
 export type { Holder, ReplicaAddress, Site, SiteOptions } from "./replicas/site.ts";
 export { isBroker, resolveBackend } from "./resolver.ts";
 export { BACKENDS, type Backend, type StorageSettings, storageSettings } from "./settings.ts";
+export { unpackBackup } from "./sqlite/backup.ts";
 export { HomeInUse, lockHome } from "./sqlite/home-lock.ts";
 export { getOrCreate, type StateStore, type StateWrite, scanAll } from "./state-store.ts";
 export { type Commit, openStorage, type Storage } from "./storage.ts";

@@ -6,6 +6,7 @@ import { refuseIfStateMoved } from "./migrate/state-place.ts";
 import { adopt, refuseStranding, release } from "./migrate/switch-guard.ts";
 import { isBroker, resolveBackend } from "./resolver.ts";
 import type { Backend } from "./settings.ts";
+import { type BackupOptions, writeBackup } from "./sqlite/backup.ts";
 import type { StateStore, StateWrite } from "./state-store.ts";
 
 export interface Commit {
@@ -30,6 +31,9 @@ export interface Storage {
 
   /** The room left on the hub's own disk. */
   freeBytes(): number;
+
+  /** Writes a backup while commits go on. Only the embedded log has all of a hub in one file. */
+  readonly backUp?: (path: string, options: BackupOptions) => Promise<void>;
 
   close(): Promise<void>;
 }
@@ -106,6 +110,7 @@ export async function openStorage(options: StorageOptions): Promise<Storage> {
         const { bavail, bsize } = statfsSync(options.home);
         return bavail * bsize;
       },
+      backUp: backend === "embedded" ? (path, how) => writeBackup(logs.database, path, how) : undefined,
       close: () => (closed ??= release(logs, backend, log).finally(() => state.close())),
     };
   } catch (error) {

@@ -1,4 +1,4 @@
-import { type AuditEntry, BusError, ERROR_STATUS, type RawJson } from "@agentbus/protocol";
+import { type ActionName, type AuditEntry, BusError, ERROR_STATUS, type RawJson } from "@agentbus/protocol";
 import type { Actor } from "../caller.ts";
 import type { Audit } from "./audit.ts";
 
@@ -18,7 +18,7 @@ const SELECTION = ["ids", "reason", "recipient", "all"];
 const counted = ({ count }: Values): Values => ({ count });
 const decided = ({ task }: Values): Values => pick(JSON.parse((task as RawJson).text), ["topic", "dispatcher"]);
 
-const RECIPES: Record<string, Recipe> = {
+const RECIPES: Partial<Record<ActionName, Recipe>> = {
   approve: { kind: "approval", input: ["id", "reason"], output: decided },
   deny: { kind: "approval", input: ["id", "reason"], output: decided },
   redrive: { kind: "redrive", input: SELECTION, output: counted },
@@ -73,7 +73,7 @@ function recording(audit: Audit, action: string, recipe: Recipe, handler: AnyHan
 /** The same handlers, of which those that change something for an operator answer only once the trail has it. */
 export function audited<Table extends object>(handlers: Table, audit: Audit): Table {
   const entries = Object.entries(handlers).map(([action, handler]) => {
-    const recipe = RECIPES[action];
+    const recipe = RECIPES[action as ActionName];
     return [action, recipe ? recording(audit, action, recipe, handler) : handler];
   });
   return Object.fromEntries(entries);

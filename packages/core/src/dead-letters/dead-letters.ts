@@ -95,6 +95,13 @@ export class DeadLetters {
     return this.#tenants.get(tenant) ?? new Map();
   }
 
+  /** How many there are for each reason that has any. */
+  countsOf(tenant: string): Record<string, number> {
+    const counts: Record<string, number> = {};
+    for (const { reason } of this.of(tenant).values()) counts[reason] = (counts[reason] ?? 0) + 1;
+    return counts;
+  }
+
   about(tenant: string, msgGroup: string): Letter[] {
     return [...this.of(tenant).values()].filter((letter) => letter.msgGroup === msgGroup);
   }

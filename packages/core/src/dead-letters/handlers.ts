@@ -86,8 +86,7 @@ export function deadLetterHandlers(parts: Parts): Handlers<"read_dlq" | "redrive
         .drain(tenant)
         .catch((error) => context.events.emit("fault", { during: "filing dead letters", error }));
       const limit = Math.min(input.limit ?? DEFAULT_LIMIT, context.limits.receive_messages);
-      const counts: Record<string, number> = {};
-      for (const { reason } of deadLetters.of(tenant).values()) counts[reason] = (counts[reason] ?? 0) + 1;
+      const counts = deadLetters.countsOf(tenant);
       const dead_letters = [];
       let bytes = 0;
       for await (const page of select(tenant, input)) {

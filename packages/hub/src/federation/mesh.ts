@@ -8,6 +8,7 @@ import type { LinkKeys } from "./link-keys.ts";
 /** This hub's place among others: whom it trusts, which is known before its core starts. */
 export interface Mesh {
   readonly trust: Trust;
+  readonly peers: Peers;
   /** Starts the links, on the core's parts. */
   start(parts: Parts): Federation;
 }
@@ -28,6 +29,7 @@ export async function openMesh(
   const trust = new Trust(context, peers, () => keys.inForce());
   return {
     trust,
+    peers,
     start: (parts) =>
       startFederation(parts, {
         peers,

@@ -5,6 +5,7 @@ import type { Engine } from "../engine.ts";
 import { cardRoute } from "../federation/agent-card.ts";
 import { answerA2a } from "../gateways/a2a.ts";
 import { answerEvents, followEvents } from "../gateways/events.ts";
+import { metricsRoute } from "../operations/metrics-route.ts";
 import { sendReply } from "./exchange.ts";
 import { answerMcp } from "./mcp.ts";
 import { openApiDocument } from "./openapi.ts";
@@ -18,6 +19,7 @@ export function createApp(engine: Engine, localUrl: () => string): Express {
 
   app.use(probes(engine, localUrl));
   app.use(cardRoute(engine));
+  app.use(metricsRoute(engine));
   app.get("/openapi.json", (_, response) => {
     openApi ??= openApiDocument(VERSION);
     response.json(openApi);

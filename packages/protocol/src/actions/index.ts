@@ -8,6 +8,7 @@ import type { ACTIONS, SERVED_ACTIONS } from "./table.ts";
 import type { task, taskActions } from "./tasks.ts";
 import type { tokenInfo } from "./tokens.ts";
 
+export { deadLetterReason } from "./dead-letters.ts";
 export { type Action, identityFields } from "./define.ts";
 export { explainIssues } from "./explain.ts";
 export * as fields from "./fields.ts";
@@ -27,7 +28,7 @@ export {
   type SharedAgent,
 } from "./hubs.ts";
 export { listenInput, message } from "./mail.ts";
-export type { AuditEntry } from "./operations.ts";
+export type { AuditEntry, Finding } from "./operations.ts";
 export { ACTION_GROUPS, ACTIONS, SERVED_ACTIONS } from "./table.ts";
 
 export type ActionName = keyof typeof ACTIONS;

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { TRIAL_ID } from "../trials.ts";
 import { action } from "./define.ts";
 import { count, pageSize, time } from "./fields.ts";
 
@@ -24,6 +25,13 @@ export const auditEntry = z.object({
   times: count.optional().describe("How often a denial came within a minute, if more than once."),
 });
 
+export const finding = z.object({
+  check: z.string().describe("What was looked at."),
+  level: z.enum(["ok", "warn", "fail"]),
+  message: z.string(),
+  fix: z.string().optional().describe("What to do, unless it is ok."),
+});
+
 export const operationActions = {
   read_audit: action({
     role: "operator",
@@ -39,6 +47,35 @@ export const operationActions = {
       next: z.string().optional().describe("There may be more, even after a short page: pass this as after."),
     },
   }),
+  diagnose: action({
+    role: "operator",
+    help: "Check the disk, the backend, the state store, each link, the mailboxes and the dead letters.",
+    input: {},
+    output: { findings: z.array(finding) },
+  }),
+  metrics: action({
+    role: "metrics",
+    help: "Give the tenant's metrics, as GET /metrics does.",
+    input: {},
+    output: { text: z.string().describe("In Prometheus's text format.") },
+  }),
+  backup: action({
+    role: "operator",
+    waits: true,
+    help: "Write a backup of an embedded hub into its home. Only the owner may.",
+    input: {},
+    output: { file: z.string().describe("Its path on the hub's machine."), bytes: count, time },
+  }),
+  end_trial: action({
+    role: "operator",
+    help: "Remove what a run of `agentbus bench` or `agentbus doctor` made, and what killed runs left.",
+    input: { id: z.string().regex(TRIAL_ID, "give the trial-… part of its agents' names").describe("The run.") },
+    output: {
+      agents: count.describe("How many went, with their mailboxes and subscriptions."),
+      journal_cleared: z.boolean().describe("Otherwise its messages stay in the journal for the usual time."),
+    },
+  }),
 };
 
 export type AuditEntry = z.output<typeof auditEntry>;
+export type Finding = z.output<typeof finding>;

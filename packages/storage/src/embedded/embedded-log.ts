@@ -245,9 +245,13 @@ export class EmbeddedLog implements BusLog<number> {
     }
   }
 
-  async trim(before: number): Promise<void> {
+  forget(tenant: string): Promise<void> {
+    return this.trim(Number.MAX_SAFE_INTEGER, tenant);
+  }
+
+  async trim(before: number, tenant?: string): Promise<void> {
     if (this.#finishedSegments.size > 0) await this.append([]);
-    await this.#segments.trim(before);
+    await this.#segments.trim(before, tenant);
     await this.database.shrink();
   }
 

@@ -138,7 +138,7 @@ export class Segments {
   }
 
   /** Deletes the segments from before this time that hold nothing unread, a few at a time so that calls keep moving. */
-  async trim(before: number): Promise<void> {
+  async trim(before: number, only?: string): Promise<void> {
     const { sql } = this.database;
     const nextTenant = sql
       .prepare<[string], string | null>("SELECT min(tenant) FROM segments WHERE tenant > ?")
@@ -147,7 +147,7 @@ export class Segments {
     const old = sql.prepare<[string, number, number, number], { id: number; newest: number; unread: number }>(`
       SELECT id, newest, EXISTS (SELECT 1 FROM deliveries WHERE segment = id) AS unread FROM segments
       WHERE tenant = ? AND (newest, id) > (?, ?) AND newest < ? ORDER BY newest, id LIMIT ${TRIM_SEGMENTS}`);
-    for (let tenant = nextTenant.get(""); tenant; tenant = nextTenant.get(tenant)) {
+    for (let tenant = only ?? nextTenant.get(""); tenant; tenant = only ? null : nextTenant.get(tenant)) {
       for (let last: { id: number; newest: number } | undefined = { id: 0, newest: 0 }; last; ) {
         const rows = old.all(tenant, last.newest, last.id, before);
         const finished = rows.filter(({ unread }) => !unread);
