@@ -1,3 +1,7 @@
-import { siteSuiteOn } from "./behaviour-on.ts";
+import { faultTests } from "./faults.ts";
+import { behaviourTests, describeSiteOn } from "./on-broker.ts";
 
-siteSuiteOn("rabbitmq");
+describeSiteOn("rabbitmq", (broker, redis) => {
+  behaviourTests(broker, redis);
+  faultTests(broker, redis, ["the holder is paused past its lease, and resumed"]);
+});

@@ -1,19 +1,9 @@
 import { type EngineOptions, type Hub, startHub } from "@agentbus/hub";
-import { afterAll, beforeAll, onTestFinished } from "vitest";
-import { type Broker, type BrokerOptions, startRedis } from "../brokers/index.ts";
+import { onTestFinished } from "vitest";
+import type { Broker } from "../brokers/index.ts";
 import { startTestHub, type TestHubOptions } from "../support/test-hub.ts";
 import { replicaHomes } from "./homes.ts";
 import { startLoadBalancer } from "./load-balancer.ts";
-
-/** A Redis for the tests of one file or `describe`. */
-export function useRedis(options?: BrokerOptions) {
-  let redis: Broker;
-  beforeAll(async () => {
-    redis = await startRedis(options);
-  });
-  afterAll(() => redis?.stop());
-  return () => redis;
-}
 
 /** The variables of a replica whose log is on `broker`. */
 export const siteEnv = (broker: Broker, redis: Broker) => ({ ...broker.env, AGENT_BUS_STATE_URL: redis.url });

@@ -2,7 +2,16 @@ import { randomTag } from "@agentbus/protocol";
 import { onTestFinished } from "vitest";
 import { ManualClock } from "../../../../test/support/manual-clock.ts";
 import { tempFolder } from "../../../../test/support/temp-folder.ts";
-import { type Entry, type LogRecord, type Mailbox, mailbox, openStorage, storageSettings } from "../../src/index.ts";
+import {
+  type Entry,
+  joinSite,
+  type LogRecord,
+  type Mailbox,
+  mailbox,
+  openStorage,
+  type StorageOptions,
+  storageSettings,
+} from "../../src/index.ts";
 
 /** What a backend gives the suite. */
 export interface Subject {
@@ -25,6 +34,21 @@ export const topic = (name: string, tenant = "default") => mailbox(tenant, "topi
 
 export const contentOf = (entry: Entry) => (entry.type === "record" ? JSON.parse(entry.body) : entry.type);
 
+/** What a replica gives beside its storage's options. */
+export const asReplica = (options: StorageOptions) => ({ ...options, keyId: `key-of-${options.hubId}`, leaseMs: 5000 });
+
+/** With its state in Redis, storage opens under a lease, which ends with it. */
+async function open(options: StorageOptions) {
+  if (options.settings.state.url === undefined) return openStorage(options);
+  const site = await joinSite(asReplica(options));
+  const { lease } = await site.contend("redis");
+  if (!lease) throw new Error("the lease is taken");
+  const storage = await openStorage({ ...options, lease }).catch((error) =>
+    lease.release().then(() => Promise.reject(error)),
+  );
+  return { ...storage, close: () => storage.close().finally(() => lease.release()) };
+}
+
 /** Storage under a hub id of its own, closed when the test ends. */
 export async function openFixture(subject: Subject, hubId = `t${randomTag()}`) {
   const clock = new ManualClock();
@@ -34,7 +58,7 @@ export async function openFixture(subject: Subject, hubId = `t${randomTag()}`) {
   const fixture = {
     ...options,
     warnings,
-    storage: await openStorage(options),
+    storage: await open(options),
     get log() {
       return fixture.storage.log;
     },
@@ -63,7 +87,7 @@ export async function openFixture(subject: Subject, hubId = `t${randomTag()}`) {
     async reopen(whileClosed?: () => Promise<unknown> | undefined) {
       await fixture.storage.close();
       await whileClosed?.();
-      fixture.storage = await openStorage(options);
+      fixture.storage = await open(options);
     },
   };
   onTestFinished(() => fixture.storage.close());

@@ -1,0 +1,11 @@
+import { BROKER_NAMES } from "../brokers/index.ts";
+import { faultTests } from "./faults.ts";
+import { behaviourTests, describeSiteOn } from "./on-broker.ts";
+
+for (const name of BROKER_NAMES) {
+  describeSiteOn(name, (broker, redis) => {
+    // `npm test` runs the suite on the other two.
+    if (name === "nats" || name === "redis") behaviourTests(broker, redis);
+    faultTests(broker, redis);
+  });
+}
