@@ -8,6 +8,7 @@ import { firehose } from "./firehose.ts";
 import { idle } from "./idle.ts";
 import { mcpSend } from "./mcp-send.ts";
 import { ping } from "./ping.ts";
+import { replicas } from "./replicas.ts";
 import { rest } from "./rest.ts";
 import { sizes } from "./sizes.ts";
 import { pendingTasks, tasks } from "./tasks.ts";
@@ -23,6 +24,7 @@ export const ROWS: Row[] = [
   pendingTasks,
   command,
   ...eachBroker,
+  ...replicas,
   idle,
   backlog,
   sizes,

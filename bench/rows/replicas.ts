@@ -17,7 +17,10 @@ const MAILBOXES = 100;
 
 /** Two replicas, and clients that connect to the one that `entry` picks. */
 async function startBenchSite(backend: BrokerName, entry: number): Promise<BenchHub & { site: ProcessSite }> {
-  const [broker, redis] = await Promise.all([startBroker(backend, { benchmark: true }), startRedis({ benchmark: true })]);
+  const [broker, redis] = await Promise.all([
+    startBroker(backend, { benchmark: true }),
+    startRedis({ benchmark: true }),
+  ]);
   const site = await startProcessSite(broker, redis, { count: 2, nodeArgs: process.env.BENCH_HUB_FLAGS?.split(" ") });
   const replica = site.replicas[entry] as HubProcess;
   const owner = await connect({ url: replica.url, token: site.ownerToken });
@@ -53,7 +56,13 @@ const SYSTEMS: System[] = [
   ),
 ];
 
-function forwarded(name: string, { metrics }: Row, contender: (system: System) => Contender, floor: number, goal: number): Row {
+function forwarded(
+  name: string,
+  { metrics }: Row,
+  contender: (system: System) => Contender,
+  floor: number,
+  goal: number,
+): Row {
   return {
     name: `replicas-${name}`,
     shape: `the ${name} at a follower, beside the same at the holder and at a lone hub with its state in SQLite`,
@@ -111,7 +120,9 @@ export const replicas: Row[] = [
   {
     name: "failover",
     shape: `from the end of a holder of ${MAILBOXES} mailboxes to a send confirmed by the next, with the default lease`,
-    metrics: Object.fromEntries(Object.keys(SIGNALS).map((metric) => [metric, { unit: `ms ${metric}`, better: "lower" }])),
+    metrics: Object.fromEntries(
+      Object.keys(SIGNALS).map((metric) => [metric, { unit: `ms ${metric}`, better: "lower" }]),
+    ),
     contenders: failovers,
     targets: failovers.flatMap(({ name: subject }) => [
       { subject, metric: "killed", floor: 10_000, goal: 6000 },

@@ -30,7 +30,13 @@ export const FAULTS = {
     await follower.restart();
   },
 
-  "the holder is paused past its lease, and resumed": async ({ holder, successor, unreadAtSuccessor, goesOn, client }) => {
+  "the holder is paused past its lease, and resumed": async ({
+    holder,
+    successor,
+    unreadAtSuccessor,
+    goesOn,
+    client,
+  }) => {
     const stale = client(holder.url);
     const { token, info } = await stale.call("create_token", { name: "revoked-meanwhile" });
     const revoked = createClient({ url: holder.url, token, env: {} });
@@ -91,7 +97,11 @@ export function faultTests(broker: () => Broker, redis: () => Broker, faults = O
     for (const [n, { url }] of replicas.entries()) cursors.push((await reader(url).receive({ limit: n + 1 })).cursor);
 
     const urls = [...replicas.map(({ url }) => url), site.url];
-    const load = await startLoad({ sites: urls.map((url) => siteOf({ url, ownerToken })), duplicates: "after-unknown", pauseMs: 20 });
+    const load = await startLoad({
+      sites: urls.map((url) => siteOf({ url, ownerToken })),
+      duplicates: "after-unknown",
+      pauseMs: 20,
+    });
     const workers = urls.map((url, n) => client(url).as(`worker-${n}`));
     const tasks = await startTaskLoad(client(followers[0].url).as("dispatcher"), workers);
     const goesOn = () => load.more("accepted", 150);
@@ -108,6 +118,8 @@ export function faultTests(broker: () => Broker, redis: () => Broker, faults = O
       expect(payloads(await reader(url).receive({ since }))).toEqual(range(6).slice(n + 1));
     }
     expect(site.holders()).toHaveLength(1);
-    expect(replicas.flatMap(({ log }) => log.split("\n").filter((line) => line.includes('"level":"error"')))).toEqual([]);
+    expect(replicas.flatMap(({ log }) => log.split("\n").filter((line) => line.includes('"level":"error"')))).toEqual(
+      [],
+    );
   });
 }

@@ -116,9 +116,9 @@ describeWith(["redis", "nginx"], "replicas", () => {
     let [seen, lost] = [0, 0];
     for await (const batch of feed) {
       for (const item of batch) {
-if ("dropped" in item) lost += item.dropped;
-else seen++;
-}
+        if ("dropped" in item) lost += item.dropped;
+        else seen++;
+      }
       if (seen + lost >= 12_000) break;
     }
     expect([seen + lost, lost > 0, seen > 0]).toEqual([12_000, true, true]);

@@ -14,7 +14,10 @@ export function describeSiteOn(name: BrokerName, tests: Tests) {
       [broker, redis] = await Promise.all([startBroker(name), startRedis()]);
     });
     afterAll(() => Promise.all([broker?.stop(), redis?.stop()]));
-    tests(() => broker as Broker, () => redis as Broker);
+    tests(
+      () => broker as Broker,
+      () => redis as Broker,
+    );
   });
 }
 

@@ -37,7 +37,10 @@ export async function startTaskLoad(dispatcher: AgentBus, workers: AgentBus[]) {
     async verify() {
       phase = "draining";
       await dispatching;
-      await Promise.race([working, eventually(() => expect([...holders.keys()].sort()).toEqual(dispatched.toSorted()))]);
+      await Promise.race([
+        working,
+        eventually(() => expect([...holders.keys()].sort()).toEqual(dispatched.toSorted())),
+      ]);
       phase = "over";
       await Promise.all([working, completeHeld?.()]);
       expect([...holders].filter(([, names]) => names.length > 1)).toEqual([]);
