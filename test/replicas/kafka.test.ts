@@ -6,11 +6,13 @@ import { committerFor } from "../../packages/storage/src/kafka/committer.ts";
 import { endpointOf } from "../../packages/storage/src/kafka/endpoint.ts";
 import { drain, eventually, range, sendAll } from "../behaviour/steps.ts";
 import { faultTests } from "./faults.ts";
+import { lapsedHolderTests } from "./lapsed.ts";
 import { behaviourTests, describeSiteOn } from "./on-broker.ts";
 import { siteEnv, startTestSite } from "./test-site.ts";
 
 describeSiteOn("kafka", (broker, redis) => {
   behaviourTests(broker, redis);
+  lapsedHolderTests(broker, redis);
   faultTests(broker, redis, ["each replica is restarted in turn, unseen by the SDK"]);
 
   async function offsetsOf(groupId: string) {
@@ -39,7 +41,7 @@ describeSiteOn("kafka", (broker, redis) => {
       await client.connect();
       await client.createTopic({ topic: hubId, numPartitions: 1 });
       const confirm = async () => expect(leaseIsWith, "the lease").toBe(name);
-      const committer = committerFor(client, { hubId, fence: { ms: 5000, confirm } });
+      const committer = committerFor(client, { hubId, fence: { ms: 5000, held: true, confirm } });
       const commit = (offset: number) => committer.commit(hubId, [{ topic: hubId, index: 0, offset, metadata: "" }]);
       // As the log does, it tries again while Kafka is still ending an earlier transaction.
       const insist = (offset: number) =>

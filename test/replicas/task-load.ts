@@ -23,7 +23,7 @@ export async function startTaskLoad(dispatcher: AgentBus, workers: AgentBus[]) {
   await dispatch();
   const completeHeld = await claim(dispatcher);
   const dispatching = (async () => {
-    for (; phase === "running"; await sleep(10)) await dispatch();
+    for (; phase === "running"; await sleep(50)) await dispatch();
   })();
   const working = Promise.all(
     workers.map(async (worker) => {

@@ -7,9 +7,13 @@ import type { StateStore } from "./state-store.ts";
 export interface Fence {
   /** How long a silent holder keeps the lease. */
   readonly ms: number;
+  /** Whether it is sure to hold still. Look just before a write to the broker, which could not be taken back. */
+  readonly held: boolean;
   /** Rejects unless no other replica had taken over by some moment after the call. */
   confirm(): Promise<void>;
 }
+
+export const LEASE_IN_DOUBT = "this replica may have lost its lease";
 
 /** What a broker's log is opened with. */
 export interface BrokerContext {

@@ -1,5 +1,6 @@
 import { quote } from "@agentbus/protocol";
 import type { SASLOptions } from "kafkajs";
+import type { Fence } from "../backend.ts";
 import { readTlsFiles } from "../tls-settings.ts";
 import type { KafkaSettings } from "./settings.ts";
 
@@ -16,6 +17,8 @@ export interface Endpoint {
   readonly clientId: string;
   readonly tls: ReturnType<typeof readTlsFiles> | undefined;
   readonly sasl: SASLOptions | undefined;
+  /** Nothing is sent while it is not held. */
+  readonly fence?: Fence;
 }
 
 const DEFAULT_PORT = 9092;

@@ -15,7 +15,7 @@ const WIDTHS_KEY = `${STATE_PREFIX}partitions`;
 export const openLog: OpenBrokerLog = async (context) => {
   const { settings, state, hubId, warn } = context;
   const { partitions, sasl } = settings.kafka;
-  const endpoint = endpointOf(settings.kafka, hubId);
+  const endpoint = { ...endpointOf(settings.kafka, hubId), fence: context.fence };
   const broker = `Kafka at ${endpoint.address}`;
   const health = new BrokerHealth({ broker, secrets: sasl && [sasl.password], warn });
   const client = new KafkaClient(endpoint);

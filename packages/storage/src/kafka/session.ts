@@ -4,6 +4,7 @@ import { connect, isIP, type Socket } from "node:net";
 import { connect as connectTls } from "node:tls";
 import { SECOND } from "@agentbus/protocol";
 import kafkajs, { type Assigner, type Cluster, type ISocketFactoryArgs } from "kafkajs";
+import { type Fence, LEASE_IN_DOUBT } from "../backend.ts";
 import type { Endpoint, Server } from "./endpoint.ts";
 
 interface Connection {
@@ -33,6 +34,15 @@ function repair(connection: Connection): void {
       opening = undefined;
     });
     return opening;
+  };
+}
+
+/** The look comes after the encoding, which is where a busy process is most likely to have been paused. */
+function writeOnlyWhileHeld(socket: Socket, fence: Fence): void {
+  const write = socket.write.bind(socket);
+  socket.write = (request: Uint8Array) => {
+    if (!fence.held) socket.destroy(new Error(LEASE_IN_DOUBT));
+    return fence.held && write(request);
   };
 }
 
@@ -85,10 +95,11 @@ export class Session {
 
   #dial({ host, port, onConnect }: ISocketFactoryArgs): Socket {
     if (this.#closed) throw new Error("the connection was closed");
-    const { tls } = this.endpoint;
+    const { tls, fence } = this.endpoint;
     const socket = tls
       ? connectTls({ host, port, servername: isIP(host) ? undefined : host, ...tls }, onConnect)
       : connect({ host, port }, onConnect);
+    if (fence) writeOnlyWhileHeld(socket, fence);
     this.#sockets.add(socket);
     socket.once("close", () => this.#sockets.delete(socket));
     return socket.setNoDelay(true).setKeepAlive(true, KEEP_ALIVE_MS);

@@ -1,8 +1,8 @@
 import { DEFAULT_TENANT, type Durability, KIB, MIB, SECOND } from "@agentbus/protocol";
-import type { BrokerContext } from "../backend.ts";
+import { type BrokerContext, LEASE_IN_DOUBT } from "../backend.ts";
 import { ByteCache } from "../broker/byte-cache.ts";
 import { refuseDataLoss } from "../broker/start-checks.ts";
-import type { BusLog, Entry, LogRecord, ReadOptions } from "../bus-log.ts";
+import { type BusLog, BusLogUnavailable, type Entry, type LogRecord, type ReadOptions } from "../bus-log.ts";
 import { SEGMENT_RECORDS, segmentOf } from "../embedded/segments.ts";
 import { deadMailbox, type Mailbox } from "../mailbox.ts";
 import { encodeRecord, recordEntry } from "../record-codec.ts";
@@ -141,6 +141,7 @@ export class StreamLog implements BusLog<number> {
     const maxLength = Math.min(SEGMENT_LENGTH, this.#link.latest.maxBytes / MAX_BYTES_PER_CHARACTER);
     for (const segments of slices(pack(encoded, maxLength))) {
       this.#link.checkAvailable();
+      if (this.context.fence?.held === false) throw new BusLogUnavailable(`${LEASE_IN_DOUBT}: retry`);
       const locations = await this.#link.call((connection) => connection.append(segments, this.#index.tip));
       if (!locations) await this.#catchUp();
       locations?.forEach((location, n) => {
