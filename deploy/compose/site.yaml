@@ -6,6 +6,7 @@ name: agentbus-site
 x-replica: &replica
   extends: { file: parts.yaml, service: hub }
   environment:
+    AGENT_BUS_CONFIG: /etc/agentbus/config.yaml
     AGENT_BUS_HUB_ID: ${HUB_ID:-site}
     AGENT_BUS_PUBLIC_URL: ${PUBLIC_URL:-http://localhost:7600}
     AGENT_BUS_STATE_URL: redis://:${REDIS_PASSWORD:?run init.sh}@redis:6379
@@ -14,9 +15,8 @@ x-replica: &replica
     redis: { condition: service_healthy }
 
 services:
-  # A hub answers to its own host name, by which Prometheus calls it.
-  hub-1: { <<: *replica, hostname: hub-1, volumes: ["hub-1:/var/lib/agentbus"] }
-  hub-2: { <<: *replica, hostname: hub-2, volumes: ["hub-2:/var/lib/agentbus"] }
+  hub-1: { <<: *replica, volumes: ["hub-1:/var/lib/agentbus", "./config.yaml:/etc/agentbus/config.yaml:ro"] }
+  hub-2: { <<: *replica, volumes: ["hub-2:/var/lib/agentbus", "./config.yaml:/etc/agentbus/config.yaml:ro"] }
 
   load-balancer:
     extends: { file: parts.yaml, service: load-balancer }

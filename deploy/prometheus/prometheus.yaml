@@ -5,9 +5,9 @@ global:
 rule_files: [alerts.yaml]
 
 scrape_configs:
-  # Each replica by itself, never through the load balancer.
+  # Every replica gives the holder's figures, so one target is enough and two would count them twice.
   - job_name: agentbus
     authorization:
       credentials_file: /run/secrets/metrics-token
     static_configs:
-      - targets: ["hub-1:7600", "hub-2:7600"]
+      - targets: ["load-balancer:7600"]

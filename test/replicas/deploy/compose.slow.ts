@@ -14,7 +14,7 @@ interface Service {
   command?: string[];
   environment?: Record<string, string>;
   ports?: { host_ip: string }[];
-  volumes?: { type: string; source: string }[];
+  volumes?: { type: string; source: string; target: string }[];
 }
 
 /** A copy of the folder as it is shipped, and Compose's own reading of its files, which needs no engine. */
@@ -56,7 +56,10 @@ describeWith(["compose", "redis"], "the compose files", () => {
     ]);
     const configs = services
       .filter(({ build }) => build)
-      .map(({ environment }) => loadConfig({ env: { ...environment, AGENT_BUS_HOME: tempFolder() } }));
+      .map(({ environment = {}, volumes = [] }) => {
+        const file = volumes.find(({ target }) => target === environment.AGENT_BUS_CONFIG)?.source;
+        return loadConfig({ env: environment, flags: { home: tempFolder(), config: file } });
+      });
     expect(configs.map((config) => [resolveBackend(config), config.warnings])).toEqual(
       backends.map((name) => [name, []]),
     );
