@@ -7,7 +7,7 @@ import { describeWith } from "../brokers/describe-with.ts";
 import { siteEnv, startTestSite, useRedis } from "../replicas/test-site.ts";
 import { HubProcess } from "../support/hub-process.ts";
 import { tempFolder } from "../support/temp-folder.ts";
-import { nativeClient, PATIENTLY, startServer } from "./native.ts";
+import { nativeClient, PATIENTLY, startBridged, startServer } from "./native.ts";
 
 const EACH_ROUND = 600;
 const range = (from: number, count: number) => Array.from({ length: count }, (_, index) => from + index);
@@ -50,6 +50,22 @@ describeWith("nats", "the NATS bridge under faults", () => {
     expect(sent.map((message) => message.json<{ data: unknown }>().data)).toEqual([...all, "last"]);
     expect(await native.manager.consumers.list("SWARM").next()).toHaveLength(1);
   }, 90_000);
+
+  it("gives up a connection that has gone silent with a full buffer, and loses nothing", async () => {
+    const { server, native, alice } = await startBridged({}, {}, { proxied: true });
+    const next = await native.follow("builds.>");
+    server.proxy?.halfOpen();
+    const payload = "x".repeat(400_000);
+    for (let sent = 0; sent < 40; sent++) {
+      await alice.send({
+        topic: `swarm.logs.cluster.alice.work.${["debug", "info", "warn", "error"][sent % 4]}`,
+        payload,
+        ephemeral: true,
+      });
+    }
+    for (const topic of ["builds.a", "builds.b"]) await alice.send({ topic, payload });
+    expect([(await next()).subject, (await next()).subject]).toEqual(["builds.a", "builds.b"]);
+  }, 30_000);
 });
 
 describeWith(["nats", "redis", "nginx"], "the NATS bridge among replicas", () => {

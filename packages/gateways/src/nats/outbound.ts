@@ -1,4 +1,4 @@
-import { errorMessage, type Message, MINUTE, RESERVED_SENDER, type Task } from "@agentbus/protocol";
+import { errorMessage, type Message, MIB, MINUTE, RESERVED_SENDER, type Task } from "@agentbus/protocol";
 import { JetStreamApiError } from "@nats-io/jetstream";
 import { InvalidArgumentError } from "@nats-io/transport-node";
 import type { CloudEvent } from "../events/event.ts";
@@ -9,6 +9,8 @@ import { natsMessageOf } from "./wire.ts";
 
 /** JetStream's codes for a message, or its headers, over the stream's limit. */
 const TOO_LARGE = [10054, 10097];
+/** Small enough for a slow link to carry within the time that the client allows a publish. */
+const BATCH_BYTES = MIB;
 
 /** Publishes an event into the stream, once for each `id`. Gives its sequence number. */
 export async function store({ jetstream }: Session, event: CloudEvent, id: string): Promise<number> {
@@ -65,7 +67,10 @@ async function relay(session: Session, message: Message): Promise<void> {
 export async function relayToNats(session: Session): Promise<void> {
   const { bus, signal, log } = session;
   for (let since: string | undefined; ; ) {
-    const { messages, cursor, missed } = await bus.receive({ since, wait_ms: MINUTE }, { signal });
+    const { messages, cursor, missed } = await bus.receive(
+      { since, wait_ms: MINUTE, max_bytes: BATCH_BYTES },
+      { signal },
+    );
     if (missed) log.warn(`${missed} events never reached NATS: the bridge's mailbox was full, or they expired`);
     await Promise.all(messages.map((message) => relay(session, message)));
     since = cursor;
