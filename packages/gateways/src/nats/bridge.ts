@@ -1,10 +1,9 @@
 import { setMaxListeners } from "node:events";
 import { errorMessage, patternCovers, SECOND, systemClock } from "@agentbus/protocol";
 import { jetstream } from "@nats-io/jetstream";
-import type { NatsConnection } from "@nats-io/transport-node";
 import { Inbound } from "./inbound.ts";
 import { relayToNats, subscribe } from "./outbound.ts";
-import { type BridgeOptions, pause, type Session } from "./session.ts";
+import { type BridgeOptions, pause, type Session, unlessAborted } from "./session.ts";
 import { storedSubjects } from "./settings.ts";
 import { openReader } from "./stream.ts";
 import { Telemetry } from "./telemetry.ts";
@@ -20,20 +19,14 @@ export interface Bridge {
 const FIRST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 5 * SECOND;
 
-/** A server that accepts and never greets must not hold up the hub's stop. */
-function connectUnlessStopped({ connect }: BridgeOptions, stopped: AbortSignal): Promise<NatsConnection> {
-  return new Promise((resolve, reject) => {
-    stopped.addEventListener("abort", reject);
-    connect()
-      .then((connection) => (stopped.aborted ? connection.close() : resolve(connection)))
-      .catch(reject)
-      .finally(() => stopped.removeEventListener("abort", reject));
-  });
-}
-
 /** Rejects with the first fault, once all of the session's work has ended. */
 async function runSession(options: BridgeOptions, stopped: AbortSignal, onReady: () => void): Promise<void> {
-  const connection = await connectUnlessStopped(options, stopped);
+  const connecting = options.connect();
+  // A server that accepts and never greets must not hold up the hub's stop.
+  const connection = await unlessAborted(connecting, stopped).catch((error) => {
+    connecting.then((late) => late.close()).catch(() => {});
+    throw error;
+  });
   const over = new AbortController();
   const { signal } = over;
   setMaxListeners(0, signal);

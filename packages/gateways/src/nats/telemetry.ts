@@ -3,7 +3,7 @@ import type { Msg } from "@nats-io/transport-node";
 import { messageOf } from "../events/enter.ts";
 import { eventOf, taskIn } from "../events/leave.ts";
 import { isUnfit, staysOnBus } from "./outbound.ts";
-import type { Session } from "./session.ts";
+import { type Session, unlessAborted } from "./session.ts";
 import { telemetrySubjects } from "./settings.ts";
 import { eventIn, isEcho, natsMessageOf } from "./wire.ts";
 import type { NativeWorkers } from "./workers.ts";
@@ -37,7 +37,7 @@ export class Telemetry {
         log.warn(`some telemetry stays on the bus: ${error.message}`);
       }
     }
-    await connection.flush();
+    await this.#flush();
     return relays;
   }
 
@@ -63,8 +63,14 @@ export class Telemetry {
       unflushed += data.length;
       if (unflushed < MOST_UNFLUSHED_BYTES) continue;
       unflushed = 0;
-      await connection.flush();
+      await this.#flush();
     }
+  }
+
+  /** The client never settles a flush whose connection is closed under it. */
+  #flush(): Promise<void> {
+    const { connection, signal } = this.session;
+    return unlessAborted(connection.flush(), signal);
   }
 
   async #take(message: Msg): Promise<void> {
