@@ -1,6 +1,7 @@
 import type { Header } from "@agentbus/core";
 import { DAY, quote, type RawJson, splitAddress } from "@agentbus/protocol";
 import { explainIssues, type RelayedMessage, type RelayResult, relayedMessage } from "@agentbus/protocol/actions";
+import { z } from "zod";
 import { covers, type Peer } from "./peer.ts";
 import { TRAVEL_MS } from "./routes.ts";
 
@@ -19,6 +20,8 @@ export interface Crossing {
   readonly peer: Peer;
   readonly now: number;
 }
+
+const compiled = z.compile(relayedMessage);
 
 /** What no honest hub sends, or what has travelled too far. */
 function faultOf(message: RelayedMessage, { hubId, peer, now }: Crossing): string | undefined {
@@ -49,7 +52,7 @@ function filterOf({ tenant, topic, federated_from }: RelayedMessage, { hubId, pe
 
 /** Checks one item of a peer's batch, and gives its refusal if it fails. */
 export function checkArrival(item: unknown, crossing: Crossing): Arrival | RelayResult {
-  const parsed = relayedMessage.safeParse(item);
+  const parsed = compiled.safeParse(item);
   if (!parsed.success) {
     const id = (item as { msg_group?: unknown } | null)?.msg_group;
     const reason = explainIssues(relayedMessage, item, parsed.error, "field").message;

@@ -64,8 +64,9 @@ export class Link {
     if (last && last.id === settle?.batch) {
       this.#collected.delete(tenant);
       const retry = await outbox.settle(last, settle.results);
-      if (retry) this.health.failed(tenant, "paused", retry.reason ?? "the peer asked for a retry");
-      else this.health.clear(tenant);
+      const activity = `handing over ${tenant}`;
+      if (retry) this.health.failed(activity, "paused", retry.reason ?? "the peer asked for a retry");
+      else this.health.clear(activity);
     }
     const batch = await outbox.next(limit, wait_ms, signal);
     if (batch && !signal?.aborted) this.#collected.set(tenant, batch);

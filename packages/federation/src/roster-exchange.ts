@@ -6,7 +6,7 @@ import type { Health } from "./health.ts";
 import type { Peer } from "./peer.ts";
 
 // It has to fit in one request.
-const MOST_SHARED_BYTES = 4 * MIB;
+const MOST_SHARED = { agents: 10_000, bytes: 4 * MIB };
 
 const lastSeenFirst = (left: SharedAgent, right: SharedAgent): number => (left.last_seen > right.last_seen ? -1 : 1);
 
@@ -31,10 +31,13 @@ export class RosterExchange implements RemoteRoster {
     const version = hash("sha256", JSON.stringify(lasting), "base64url");
     if (version === this.#heldByPeer) return { version, holds: this.#held };
     let bytes = 0;
-    const fitting = agents.sort(lastSeenFirst).filter((agent) => {
-      bytes += Buffer.byteLength(JSON.stringify(agent));
-      return bytes <= MOST_SHARED_BYTES;
-    });
+    const fitting = agents
+      .sort(lastSeenFirst)
+      .slice(0, MOST_SHARED.agents)
+      .filter((agent) => {
+        bytes += Buffer.byteLength(JSON.stringify(agent));
+        return bytes <= MOST_SHARED.bytes;
+      });
     return { version, holds: this.#held, agents: fitting };
   }
 

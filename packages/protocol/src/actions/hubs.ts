@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { MINUTE } from "../clock.ts";
 import { quote } from "../errors.ts";
 import { DEFAULT_TENANT, hubId } from "../names.ts";
 import { action } from "./define.ts";
@@ -62,7 +63,10 @@ const peerFields = {
   reaches: z.array(hub).max(256).optional().describe("The hubs behind this peer, on a transit link."),
   ca: z.string().max(65_536).optional().describe("The PEM certificate of a private authority that signed the peer's."),
   allow_http: z.boolean().optional().describe("Allow plain HTTP to a host that is not loopback."),
-  timeout: duration.optional().describe("How long to wait for the peer's answer. Default 15s."),
+  timeout: duration
+    .refine((ms) => ms <= 10 * MINUTE, "the most allowed is 10m")
+    .optional()
+    .describe("How long to wait for the peer's answer. Default 15s."),
 };
 
 /** One peer, as the YAML file gives it. */
