@@ -4,9 +4,11 @@ import { command } from "./command.ts";
 import { crowd } from "./crowd.ts";
 import { eachBroker } from "./each-broker.ts";
 import { fanOut } from "./fan-out.ts";
+import { federation } from "./federation.ts";
 import { firehose } from "./firehose.ts";
 import { idle } from "./idle.ts";
 import { mcpSend } from "./mcp-send.ts";
+import { outage } from "./outage.ts";
 import { ping } from "./ping.ts";
 import { replicas } from "./replicas.ts";
 import { rest } from "./rest.ts";
@@ -25,6 +27,8 @@ export const ROWS: Row[] = [
   command,
   ...eachBroker,
   ...replicas,
+  federation,
+  outage,
   idle,
   backlog,
   sizes,

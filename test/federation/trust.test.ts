@@ -161,7 +161,7 @@ describe("keys", () => {
   it("rotate with an overlap, after which a peer that has not followed gets its backlog once it does", async () => {
     const { berlin, paris } = await startPair();
     const [alice, reader] = [await berlin.agent("alice"), await subscriber(paris)];
-    berlin.engine.mesh.keys.rotate(HOUR);
+    berlin.engine.linkKeys.rotate(HOUR);
     await alice.send({ ...news, payload: "during" });
     expect(await take(reader)).toMatchObject([{ payload: "during" }]);
 
@@ -172,7 +172,7 @@ describe("keys", () => {
       backlog: 1,
       last_error: { message: expect.stringMatching("pinned key") },
     });
-    paris.setPeer("berlin", { url: berlin.url, key: berlin.engine.mesh.keys.current });
+    paris.setPeer("berlin", { url: berlin.url, key: berlin.engine.linkKeys.current });
     expect(await take(reader)).toMatchObject([{ payload: "after" }]);
   });
 
