@@ -26,7 +26,7 @@ async function measure(backend: string): Promise<Measured> {
   const hub = await startBenchHub(backend === "embedded" ? undefined : (backend as BrokerName));
   const driver = hubDriver(hub);
   const memory = (): number => usageOf(hub.process.pid).memory * 1e6;
-  const databaseBytes = (): number => statSync(join(hub.home, "hub.db")).size;
+  const databaseBytes = (): number => statSync(join(hub.process.home, "hub.db")).size;
   async function rate(name: string, shape: Shape, payloadBytes = KIB): Promise<number> {
     const traffic = await openTraffic(driver, shape, payloadBytes, { prefix: `${name}-` });
     const runs: number[] = [];

@@ -5,7 +5,6 @@ import { HubProcess } from "../test/support/hub-process.ts";
 
 export interface BenchHub {
   process: HubProcess;
-  home: string;
   version: string;
   owner: AgentBus;
   token(name: string): Promise<string>;
@@ -25,7 +24,6 @@ export async function startBenchHub(backend?: BrokerName): Promise<BenchHub> {
   const token = async (name: string): Promise<string> => (await owner.call("create_token", { name })).token;
   return {
     process: hub,
-    home: home.path,
     version: `AgentBus ${VERSION} on ${backend ?? "embedded"}`,
     owner,
     token,

@@ -1,4 +1,4 @@
-import { flood, openTraffic, type Shape, type Traffic } from "@agentbus/client/load";
+import { flood, openTraffic, type Sender, type Shape, type Traffic } from "@agentbus/client/load";
 import { median } from "./median.ts";
 import type { Contender, Figures } from "./row.ts";
 import type { System } from "./system.ts";

@@ -1,5 +1,6 @@
 import { fork } from "node:child_process";
 import { once } from "node:events";
+import { payloadMaker } from "@agentbus/client/load";
 import { PATHS } from "@agentbus/protocol";
 import {
   CLIENT_CAPABILITIES_META_KEY,
@@ -8,7 +9,6 @@ import {
 } from "@modelcontextprotocol/server";
 import { Pool } from "undici";
 import { startBenchHub } from "../hub.ts";
-import { payloadMaker } from "../payload.ts";
 import type { Contender, Row } from "../row.ts";
 import { clientVersion } from "../systems/client-version.ts";
 

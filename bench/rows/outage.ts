@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { AgentBus } from "@agentbus/client";
+import { payloadMaker } from "@agentbus/client/load";
 import { addPeer } from "../../test/federation/add-peer.ts";
 import { type BenchHub, startBenchHub } from "../hub.ts";
 import { repeat } from "../loaded-hub.ts";
 import { median } from "../median.ts";
-import { payloadMaker } from "../payload.ts";
 import { usageOf } from "../process-usage.ts";
 import type { Contender, Figures, Row } from "../row.ts";
 

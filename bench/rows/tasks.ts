@@ -1,9 +1,9 @@
+import { indexOf, type Payload, payloadMaker } from "@agentbus/client/load";
 import { Queue, Worker } from "bullmq";
 import { Redis } from "ioredis";
 import { startRedis } from "../../test/brokers/index.ts";
 import { startBenchHub } from "../hub.ts";
 import { median } from "../median.ts";
-import { indexOf, type Payload, payloadMaker } from "../payload.ts";
 import type { Contender, Figures, Row } from "../row.ts";
 import { clientVersion } from "../systems/client-version.ts";
 

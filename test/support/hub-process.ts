@@ -43,6 +43,10 @@ export class HubProcess {
     return `http://127.0.0.1:${this.port}`;
   }
 
+  get home() {
+    return this.options.home;
+  }
+
   get pid() {
     return this.#child?.pid as number;
   }
