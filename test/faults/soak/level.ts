@@ -1,0 +1,30 @@
+export interface Sample {
+  seconds: number;
+  /** How many idempotency keys have been used so far. */
+  keys: number;
+  heap: number;
+  rss: number;
+  handles: number;
+  disk: number;
+}
+
+/** A key's marker lasts 24 hours whatever the settings, so none expires during a soak: each may add this much disk. */
+const BYTES_PER_KEY = 300;
+/** The share by which each measure may rise. */
+const TOLERANCE = { heap: 0.03, rss: 0.1, handles: 0.1, disk: 0.03 };
+
+const mean = (samples: Sample[], measure: keyof Sample) =>
+  samples.reduce((sum, sample) => sum + sample[measure], 0) / samples.length;
+
+/** Compares the last third of a run with the middle third. The first is for filling up to the retention periods. */
+export function judge(samples: Sample[]) {
+  const third = Math.floor(samples.length / 3);
+  const [middle, last] = [samples.slice(-2 * third, -third), samples.slice(-third)];
+  const markers = (mean(last, "keys") - mean(middle, "keys")) * BYTES_PER_KEY;
+  return (Object.keys(TOLERANCE) as (keyof typeof TOLERANCE)[]).map((measure) => {
+    const [before, after] = [mean(middle, measure), mean(last, measure)];
+    const allowed = before * (1 + TOLERANCE[measure]) + (measure === "disk" ? markers : 0);
+    const [middleThird, lastThird, atMost] = [before, after, allowed].map(Math.round);
+    return { measure, middleThird, lastThird, atMost, level: after <= allowed };
+  });
+}
