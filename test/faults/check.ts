@@ -24,8 +24,11 @@ export interface History {
   readonly mail: Map<string, Message[]>;
 }
 
-/** `none` is the embedded backend's promise. A broker may add a copy, with the same id, for each try in doubt. */
-export type Duplicates = "none" | "after-unknown";
+/**
+ * `none` is the embedded backend's promise. A broker may add a copy, with the same id, for each try in doubt. Where such
+ * tries are made between hubs, the writer cannot count them, and `same-id` allows any number.
+ */
+export type Duplicates = "none" | "after-unknown" | "same-id";
 
 export interface Anomaly {
   kind: "lost" | "never sent" | "refused but delivered" | "duplicate" | "changed id" | "out of order";
@@ -51,7 +54,7 @@ function* checkMailbox({ sends, mail }: History, reader: string, duplicates: Dup
     const id = send.msgGroup ?? earlier[0]?.msg_group ?? message.msg_group;
     if (send.outcome === "refused") yield anomaly("refused but delivered");
     else if (message.msg_group !== id) yield anomaly("changed id", ` is ${message.msg_group} and also ${id}`);
-    if (earlier.length > (duplicates === "none" ? 0 : send.doubts)) {
+    if (earlier.length > { none: 0, "after-unknown": send.doubts, "same-id": Infinity }[duplicates]) {
       yield anomaly("duplicate", `: copy ${earlier.length + 1}, after ${send.doubts} tries in doubt`);
     }
     if (earlier.length > 0 || message.replayed) continue;

@@ -146,7 +146,8 @@ export class Load {
     for (let open = drafts; open.length > 0 && this.#phase !== "closed"; ) {
       await Promise.all(open.map((draft) => this.#try(writer, draft)));
       open = open.filter(({ send }) => send.outcome !== "accepted");
-      if (open.length > 0) await sleep(RETRY_PAUSE_MS);
+      // A longer rest after a large burst, so that failing tries do not starve a hub that is starting.
+      if (open.length > 0) await sleep(RETRY_PAUSE_MS + 2 * open.length);
       open = open.filter(({ send }) => retry(send));
       for (const { send } of open) send.lastTry = ++writer.tries;
     }

@@ -30,9 +30,11 @@ export function describeWithMounts(title: string, body: () => void) {
 export function describeWithTracer(title: string, body: () => void) {
   if (process.platform !== "linux") return describeOnLinux(title, body);
   if (!isInstalled("strace")) return describeWith("strace", title, body);
-  const allowed = process.getuid?.() === 0 || ptraceScope() === "0";
-  describeIf(allowed, "root, or kernel.yama.ptrace_scope=0", title, body);
+  describeIf(canTrace(), "root, or kernel.yama.ptrace_scope=0", title, body);
 }
+
+export const canTrace = () =>
+  process.platform === "linux" && isInstalled("strace") && (process.getuid?.() === 0 || ptraceScope() === "0");
 
 const ptraceScope = () => spawnSync("sysctl", ["-n", "kernel.yama.ptrace_scope"]).stdout?.toString().trim() || "0";
 

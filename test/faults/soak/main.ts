@@ -15,7 +15,8 @@ const retention = { presence: "10s", journal: "30s", unread: "30s", dead_letters
 
 const { values } = parseArgs({ options: { minutes: { type: "string", default: "20" } } });
 const minutes = Number(values.minutes);
-if (!(minutes >= 10)) throw new Error(`--minutes ${values.minutes}: give 10 or more, since the hub tidies once a minute`);
+if (!(minutes >= 10))
+  throw new Error(`--minutes ${values.minutes}: give 10 or more, since the hub tidies once a minute`);
 
 const home = mkdtempSync(join(tmpdir(), "agentbus-soak-"));
 writeFileSync(join(home, "config.yaml"), stringify({ retention }));

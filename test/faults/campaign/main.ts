@@ -1,0 +1,58 @@
+// `npm run faults`: the scripted fault tests, and then random faults on every target. docs/guarantees.md has the options.
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { parseArgs } from "node:util";
+import { startVitest } from "vitest/node";
+import { BROKER_NAMES } from "../../brokers/index.ts";
+import { SEED } from "../seed.ts";
+
+const ALL = ["embedded", ...BROKER_NAMES, ...BROKER_NAMES.map((name) => `replicas-${name}`), "mesh", "mesh-brokers"];
+
+/** The tests of what needs a script: power loss, wipes, clocks, floods, damaged records, long outages and keys. */
+function scriptedFor(target: string) {
+  if (target === "embedded") return ["test/faults/*.test.ts", "test/tasks/kills.test.ts"];
+  if (target.startsWith("mesh")) return ["test/federation/{faults,topologies,trust,messages,backends}.test.ts"];
+  if (target.startsWith("replicas")) return ["test/replicas/*.{test,slow}.ts"];
+  return [`test/behaviour/${target}.test.ts`];
+}
+
+const text = { type: "string" } as const;
+const { values } = parseArgs({
+  options: { seed: text, targets: text, faults: text, seconds: text, "random-only": { type: "boolean" } },
+});
+
+function wholeNumber(option: "seed" | "faults" | "seconds") {
+  const given = values[option];
+  if (given !== undefined && !/^\d+$/.test(given)) throw new Error(`--${option} ${given}: give a whole number`);
+  return given === undefined ? undefined : Number(given);
+}
+
+const seed = wholeNumber("seed") ?? SEED;
+const targets = values.targets?.split(",") ?? ALL;
+const unknown = targets.find((target) => !ALL.includes(target));
+if (unknown !== undefined) throw new Error(`--targets ${unknown}: choose from ${ALL.join(", ")}`);
+const folder = mkdtempSync(join(tmpdir(), "agentbus-faults-"));
+const resultsFile = join(folder, "results");
+writeFileSync(resultsFile, "");
+console.log(`Seed ${seed}. To make the same choices again: npm run faults -- --seed ${seed}`);
+
+const vitest = await startVitest("test", [], {
+  include: [...(values["random-only"] ? [] : targets.flatMap(scriptedFor)), "test/faults/campaign/random.campaign.ts"],
+  watch: false,
+  fileParallelism: false,
+  env: { FAULT_SEED: String(seed) },
+  provide: {
+    campaign: { targets, faults: wholeNumber("faults") ?? 100, seconds: wholeNumber("seconds"), resultsFile },
+  },
+});
+await vitest.close();
+
+const lines = readFileSync(resultsFile, "utf8").split("\n").slice(0, -1);
+rmSync(folder, { recursive: true });
+const results = lines.map((line) => JSON.parse(line));
+const sum = (key: string) => results.reduce((total, result) => total + result[key], 0);
+console.log(lines.join("\n"));
+console.log(
+  `Seed ${seed}: ${results.length} of ${targets.length} targets passed, with ${sum("faults")} faults and ${sum("accepted")} accepted messages`,
+);

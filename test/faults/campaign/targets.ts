@@ -1,0 +1,119 @@
+import { onTestFinished } from "vitest";
+import { BROKER_NAMES, type BrokerName, startBroker } from "../../brokers/index.ts";
+import { linkSites, type ProcessSite, startSite } from "../../federation/sites.ts";
+import { startProcessSite } from "../../replicas/process-site.ts";
+import { FaultProxy } from "../../support/fault-proxy.ts";
+import type { HubProcess } from "../../support/hub-process.ts";
+import { runHub } from "../hub-steps.ts";
+import { type LoadOptions, siteOf } from "../index.ts";
+import { canTrace } from "../machine.ts";
+import {
+  brokerFaults,
+  brokerKill,
+  diskFaults,
+  type Fault,
+  halfOpen,
+  networkFaults,
+  pause,
+  processFaults,
+} from "./faults.ts";
+
+/** Something running that ends with the test, the load to put on it, and what may go wrong with it. */
+export interface Target {
+  readonly load: LoadOptions;
+  /** Where tasks are dispatched and claimed. */
+  readonly taskDoor: { url: string; token: string };
+  readonly faults: Fault[];
+}
+
+const PAST_THE_LEASE_MS = 6000;
+
+async function runBroker(name: BrokerName, proxied = true) {
+  const broker = await startBroker(name, { proxied });
+  onTestFinished(() => broker.stop());
+  return broker;
+}
+
+/** A way in for clients that can break. */
+async function frontOf(url: string, ownerToken: string) {
+  const proxy = await FaultProxy.start(Number(new URL(url).port));
+  onTestFinished(() => proxy.stop());
+  const proxied = `http://127.0.0.1:${proxy.port}`;
+  const site = siteOf({ url: proxied, ownerToken });
+  return { site, door: { url: proxied, token: ownerToken }, faults: networkFaults("client to hub", proxy) };
+}
+
+export async function oneHub(backend?: BrokerName): Promise<Target> {
+  const broker = backend && (await runBroker(backend));
+  const hub = await runHub({ env: broker?.env });
+  const front = await frontOf(hub.url, hub.ownerToken);
+  const storageFaults = broker ? brokerFaults(broker) : canTrace() ? diskFaults(hub) : [];
+  return {
+    load: { sites: [front.site], duplicates: broker ? "after-unknown" : "none", readers: 4, burst: 128 },
+    taskDoor: front.door,
+    faults: [...processFaults("hub", () => hub), ...front.faults, ...storageFaults],
+  };
+}
+
+async function replicas(backend: BrokerName): Promise<Target> {
+  const [broker, redis] = await Promise.all([runBroker(backend), runBroker("redis")]);
+  const site = await startProcessSite(broker, redis);
+  onTestFinished(() => site.stop());
+  const { ownerToken } = site;
+  const front = await frontOf(site.url, ownerToken);
+  // A round waits for accepted sends before each fault, so some replica holds the lease.
+  const holder = () => (site.holders()[0] ?? site.replicas[0]) as HubProcess;
+  const follower = () => site.replicas.find((each) => each !== holder()) as HubProcess;
+  const sites = [front.site, ...site.replicas.map(({ url }) => siteOf({ url, ownerToken }))];
+  return {
+    load: { sites, duplicates: "after-unknown", readers: 4, burst: 64 },
+    taskDoor: front.door,
+    faults: [
+      ...processFaults("holder", holder).map((fault) => ({ ...fault, weight: 2 })),
+      ...processFaults("follower", follower),
+      { name: "holder: paused past its lease", weight: 1, inject: () => pause(holder(), PAST_THE_LEASE_MS) },
+      ...front.faults,
+      ...brokerFaults(broker),
+      ...networkFaults("hub to state store", redis.proxy as FaultProxy).map((fault) => ({ ...fault, weight: 1 })),
+      brokerKill("state store", redis),
+    ],
+  };
+}
+
+/**
+ * A ring of five hubs, one on each backend, so a topic message has two paths to each. A hub that loses touch with its
+ * broker may deliver a peer's batch twice: so only a mesh whose brokers are left alone is held to one copy.
+ */
+async function mesh(breaksBrokers: boolean): Promise<Target> {
+  const brokers = await Promise.all(BROKER_NAMES.map((name) => runBroker(name, breaksBrokers)));
+  const sites = await Promise.all([startSite("embedded"), ...brokers.map(({ name, env }) => startSite(name, { env }))]);
+  const at = (index: number) => sites.at(index % sites.length) as ProcessSite;
+  const faults = processFaults("embedded hub", () => at(0).hub);
+  for (const [index, site] of sites.entries()) {
+    const next = at(index + 1);
+    const proxies = await linkSites(site, next, { transit: true, timeout: "5s" });
+    await site.owner.call("register_hub", { id: next.id, reaches: [at(index + 2).id] });
+    await next.owner.call("register_hub", { id: site.id, reaches: [at(index - 1).id] });
+    for (const proxy of proxies) {
+      const onLink = [...networkFaults("link", proxy), halfOpen("link", proxy)];
+      faults.push(...onLink.map((fault) => ({ ...fault, weight: fault.weight / 4 })));
+    }
+    if (breaksBrokers && index > 0) faults.push(...processFaults("hub on a broker", () => site.hub));
+  }
+  if (breaksBrokers)
+    faults.push(...brokers.flatMap(brokerFaults).map((fault) => ({ ...fault, weight: fault.weight / 2 })));
+  const duplicates = breaksBrokers ? "same-id" : "none";
+  return {
+    load: { sites, duplicates, writers: 5, readers: 5, burst: 16, pauseMs: 50 },
+    taskDoor: { url: at(0).url, token: at(0).hub.ownerToken },
+    faults,
+  };
+}
+
+export const TARGETS: Record<string, () => Promise<Target>> = {
+  embedded: () => oneHub(),
+  ...Object.fromEntries(BROKER_NAMES.map((name) => [name, () => oneHub(name)])),
+  ...Object.fromEntries(BROKER_NAMES.map((name) => [`replicas-${name}`, () => replicas(name)])),
+  mesh: () => mesh(false),
+  "mesh-brokers": () => mesh(true),
+};
