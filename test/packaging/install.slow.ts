@@ -9,6 +9,7 @@ import { fileURLToPath, pathToFileURL } from "node:url";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import { cleanEnvironment } from "../support/hub-process.ts";
+import { mainJob } from "../support/main-job.ts";
 import { tempFolder } from "../support/temp-folder.ts";
 
 const ROOT = fileURLToPath(new URL("../..", import.meta.url));
@@ -69,6 +70,8 @@ async function expectInstallToWork(source: string) {
 
   await run(project, [agentbus, "stop"], home);
   expect(await closed).toEqual([0, null]);
+
+  await mainJob([agentbus]);
 }
 
 describe("outside this checkout", { timeout: 900_000 }, () => {
@@ -91,13 +94,13 @@ describe("outside this checkout", { timeout: 900_000 }, () => {
     expect(await run(clone, ["git", "status", "--short"])).toBe("");
   });
 
-  it("the command and the typed SDK work when installed from a packed file", async () => {
+  it("the command and the typed SDK run the main job when installed from a packed file", async () => {
     await run(clone, ["npm", "install", "--ignore-scripts", "--no-audit"]);
     const packed = await run(clone, ["npm", "pack", "--silent", "--pack-destination", work]);
     await expectInstallToWork(join(work, packed));
   });
 
-  it("the command and the typed SDK work when installed from a git URL", async () => {
+  it("the command and the typed SDK run the main job when installed from a git URL", async () => {
     await expectInstallToWork(`git+${pathToFileURL(origin)}`);
   });
 });
