@@ -12,7 +12,7 @@ async function setUp(host: HostName) {
 }
 
 describe.each(HOST_NAMES)("in %s", (host) => {
-  test("two conversations in one folder have their own names, which survive clear, compaction and a resume", async () => {
+  test("two conversations in one folder have their own names, which survive compaction, a resume and, except in Codex, a clear", async () => {
     const { start, peer } = await setUp(host);
     const [first, second] = await Promise.all([start(), start()]);
     const [name, other] = [await first.name(), await second.name()];
@@ -20,7 +20,7 @@ describe.each(HOST_NAMES)("in %s", (host) => {
     expect(other).not.toBe(name);
     await first.prompt();
     await first.restartAs("compact");
-    await first.restartAs("clear");
+    if (host !== "codex") await first.restartAs("clear");
     expect(await first.name()).toBe(name);
 
     process.kill(first.bridgePid, "SIGKILL");
@@ -47,27 +47,23 @@ describe.each(HOST_NAMES)("in %s", (host) => {
   });
 });
 
-test("Codex threads that share a bridge keep apart, and a clear passes a name on only where it is plain whose", async () => {
+test("Codex threads that share a bridge keep apart, even when one that never had a turn is cleared", async () => {
   const { hub, start, peer } = await setUp("codex");
   const codex = await start();
   const [first, name] = [codex.session, await codex.name()];
-  await codex.prompt();
-  await codex.restartAs("clear");
   await codex.stop();
-  const second = codex.session;
-  await peer.send({ to: name, payload: "after the clear" });
-  expect(await codex.woken()).toContain(`--thread=${second}`);
-
-  codex.switchTo(first);
-  expect(await codex.name()).toBe(name);
-  codex.switchTo(second);
+  codex.switchTo(newSession());
+  await codex.restartAs("clear");
   await codex.prompt();
   const other = await codex.name();
-  expect(payloads(await codex.call("bus_check"))).toEqual([]);
-  await codex.restartAs("clear");
-  expect([name, other]).not.toContain(await codex.name());
+  expect(other).not.toBe(name);
 
+  await peer.send({ to: name, payload: "for the first" });
+  expect(payloads(await codex.call("bus_check"))).toEqual([]);
   codex.switchTo(first);
+  expect(await codex.woken()).toContain(`--thread=${first}`);
+  expect(payloads(await codex.call("bus_check"))).toEqual(["for the first"]);
+
   await codex.end();
   const online = (await hub.owner.roster({ online_only: true })).roster.map(({ agent_id }) => agent_id);
   expect([online.includes(name), online.includes(other)]).toEqual([false, true]);
@@ -95,6 +91,17 @@ test("a conversation takes the name that its user says, but none that a peer's t
   await eventually(() => expect(isRunning(agent.bridgePid)).toBe(false));
   expect((await (await start()).call("bus_join", { name: "planner" })).agent_id).toBe("planner");
   expect((await hub.owner.roster()).roster.map(({ agent_id }) => agent_id)).not.toContain("boss");
+});
+
+test("a model cannot take the owner's name, or one that reaches a teammate's agents", async () => {
+  const { hub, start } = await setUp("gemini");
+  await hub.owner.as("dana/shop-otter-k3f").register();
+  const agent = await start();
+  const own = await agent.name();
+  for (const name of ["Dana", "dana/reviewer", "owner"]) {
+    expect((await agent.call("bus_join", { name })).error).toEqual(refusal("forbidden", `you stay "${own}"`));
+  }
+  expect((await agent.call("bus_join", { name: "dan" })).agent_id).toBe("dan");
 });
 
 test("what was read does not come back after four restarts of either side", async () => {

@@ -30,7 +30,7 @@ export class Bridge {
   constructor(private readonly options: BridgeOptions) {
     this.#access = new HubAccess(options);
     const create = (): Participant => new Participant(options, this.#access);
-    this.#served = options.host === "codex" ? new CodexThreads(options.home, create) : create();
+    this.#served = options.host === "codex" ? new CodexThreads(create) : create();
   }
 
   get #participants(): Participant[] {
@@ -84,7 +84,7 @@ export class Bridge {
 
   async #answer(event: HookEvent, gone: AbortSignal): Promise<HookAnswer | undefined> {
     const served = this.#served;
-    const { kind, session, adopt, cwd, source } = event;
+    const { kind, session, adopt, cwd } = event;
     if (served instanceof Participant) {
       // A waiting hook can be older than the conversation, so it never says which one that is.
       if (kind === "wait") return { urge: await served.awaitWaking(gone) };
@@ -92,7 +92,6 @@ export class Bridge {
     }
     if (!served.knows(session) && !(adopt && cwd && realpathSync(cwd) === this.options.project)) return undefined;
     if (kind === "end") return served.end(session).then(() => ({}));
-    if (kind === "start" && source === "clear") served.cleared(session);
     return served.of(session).answer(event);
   }
 

@@ -1,4 +1,3 @@
-import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { type HostProcess, hostProcess, runFolder } from "./processes.ts";
 import { fileName, readRecord, writeRecord } from "./records.ts";
@@ -27,10 +26,6 @@ export function readConversation(home: string, session: string): Conversation | 
 
 export function writeConversation(home: string, session: string, conversation: Conversation): void {
   writeRecord(pathOf(home, session), conversation);
-}
-
-export function forgetConversation(home: string, session: string): void {
-  rmSync(pathOf(home, session), { force: true });
 }
 
 /** The conversation that last started in this host process. */

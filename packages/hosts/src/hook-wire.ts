@@ -4,8 +4,6 @@ export interface HookEvent {
   kind: "start" | "prompt" | "tool" | "stop" | "end" | "wait";
   session: string;
   cwd?: string;
-  /** How it started, such as `resume` or `clear`. */
-  source?: string;
   prompt?: string;
   /** What the host got from one of the bus's tools. */
   result?: string;

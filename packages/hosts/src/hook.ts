@@ -117,7 +117,6 @@ async function answerEvent({ home, host }: HookOptions, input: HookInput, kind: 
     kind,
     session,
     cwd,
-    source,
     prompt: input.prompt?.slice(0, PROMPT_START),
     result,
     nested: Boolean(input.agent_id),

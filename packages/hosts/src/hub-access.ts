@@ -52,6 +52,11 @@ export class HubAccess {
     return findEndpoint({ home, url, token, env });
   };
 
+  /** Whether the name is one of those that the token's holder has by default. */
+  async isUnderSubject(name: string): Promise<boolean> {
+    return name.startsWith(`${(await clientOf(this.find).call("whoami", {})).sub}/`);
+  }
+
   /** The name as the token allows it. An agent's token has its names under its subject, or only the subject. */
   async allowedName(name: string): Promise<string> {
     const { sub, roles, agents } = await clientOf(this.find).call("whoami", {});

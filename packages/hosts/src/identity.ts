@@ -14,6 +14,8 @@ export interface IdentityOptions extends Pick<HubChoice, "home" | "url"> {
   project: string;
 }
 
+const OWNER_NAME = "owner";
+
 /** Which conversation a bridge serves, and the seat of its name. Changes take turns, so two calls never take two seats. */
 export class Identity {
   #session: string | undefined;
@@ -109,6 +111,10 @@ export class Identity {
         );
       const { fixed, given } = this.#current();
       if (fixed) throw refuse("this conversation's name is settled");
+      // The owner's mail and a teammate's names are not a model's to take, whether or not they are on the roster yet.
+      if (agent === OWNER_NAME) throw refuse(`${quote(agent)} is the hub's owner`);
+      if (name.includes("/") && !(await this.access.isUnderSubject(agent)))
+        throw refuse(`a name with "/" belongs to the agent or person before it`);
       await old.claim().catch((error) => {
         if (error.code !== "conflict") throw error;
       });
@@ -118,8 +124,9 @@ export class Identity {
       try {
         // A call under the new name would itself put that on the roster.
         const { roster } = await old.bus.roster();
-        const isTaken = roster.some(({ agent_id }) => agent_id === agent) && !wasChosen(home, agent);
-        if (isTaken) throw refuse(`${quote(agent)} is another agent's name`);
+        // A name brings the right to act as those under it, such as a teammate's `dana/shop-otter-k3f`.
+        const isTaken = roster.some(({ agent_id }) => `${agent_id}/`.startsWith(`${agent}/`));
+        if (isTaken && !wasChosen(home, agent)) throw refuse(`${quote(agent)} is another agent's name`);
         await seat.claim();
       } catch (error) {
         await seat.leave();
