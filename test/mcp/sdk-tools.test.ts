@@ -1,4 +1,5 @@
 import { type BusToolsOptions, busTools, prepareSwarm, swarmTopic } from "@agentbus/client";
+import { ACTIONS } from "@agentbus/protocol/actions";
 import { expect, test } from "vitest";
 import { payloads, refusal } from "../behaviour/steps.ts";
 import { startTestHub, type TestHub } from "../support/test-hub.ts";
@@ -25,6 +26,34 @@ test("tools made from the owner's client have one agent's rights, unless told ot
   expect((await act("read", { msg_group })).error).toEqual(refusal("not_found"));
   expect((await act("whoami")).roles).toEqual(["agent"]);
   expect(payloads(await (await toolsOf(hub, { operator: true })).act("history"))).toEqual(["private"]);
+});
+
+test("tools made from the owner's client neither run nor list any action beyond an agent's", async () => {
+  const { act } = await toolsOf(await startTestHub(), { agent: "bob" });
+  const { actions } = await act("help");
+  const listed = Array.isArray(actions) ? actions : Object.keys(actions);
+  for (const [name, { role }] of Object.entries(ACTIONS)) {
+    const isAgents = role === "agent" || role === "any";
+    expect(listed.includes(name), name).toBe(isAgents);
+    if (!isAgents) expect((await act(name)).error, name).toEqual(refusal("forbidden", `needs the ${role} role`));
+    for (const claim of [{ agent_id: "owner" }, { sender: "owner" }, { tenant: "other" }]) {
+      expect((await act(name, claim)).error, name).toEqual(refusal("forbidden"));
+    }
+  }
+});
+
+test("tools made from the owner's client cannot see or steer what belongs to others", async () => {
+  const hub = await startTestHub();
+  const alice = hub.owner.as("alice");
+  const { task_id } = (await alice.dispatch({ objective: "private", topic: "swarm.fleet.local.any.develop.pending" }))
+    .task;
+  const { msg_group } = await alice.send({ to: "carol", payload: "private" });
+  await alice.call("lock", { name: "deploy" });
+  const { act } = await toolsOf(hub, { agent: "bob" });
+  for (const action of ["cancel_task", "retry_task"]) expect((await act(action, { task_id })).ok, action).toBe(false);
+  expect((await act("trace", { msg_group })).error).toEqual(refusal("not_found"));
+  expect((await act("unlock", { name: "deploy" })).released).toBe(0);
+  expect((await alice.call("get_task", { task_id })).task.state).toBe("held");
 });
 
 test("the tools keep the cursor, and acknowledge a batch only when the run goes on or ends", async () => {
