@@ -54,6 +54,12 @@ it("tells scripts why a call failed, by its exit code and as JSON", async () => 
   }
 });
 
+it("documents every command", () => {
+  const table = /^\| Command \|.*\n(\|.*\n)+/m.exec(manual)?.[0] ?? "";
+  const named = table.split("\n").flatMap((row) => row.split(" | ")[0]?.match(/(?<=[|,] `)[a-z]+/g) ?? []);
+  expect(named.sort()).toEqual(Object.keys(COMMANDS).sort());
+});
+
 it("documents every exit code", () => {
   for (const code of Object.values(EXIT)) expect(manual).toContain(`\n| ${code} | `);
 });

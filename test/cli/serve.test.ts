@@ -3,6 +3,7 @@ import { existsSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { promisify } from "node:util";
 import { createClient } from "@agentbus/client";
+import { lockHome } from "@agentbus/storage";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { describe, expect, it, onTestFinished } from "vitest";
@@ -97,6 +98,24 @@ describe("stop", () => {
     expect(existsSync(join(home, "hub.json"))).toBe(false);
     expect((await ended).code).toBe(0);
     expect(await agentbus("stop --json")).toMatchObject({ code: 0, stdout: '{"ok":true,"stopped":false}\n' });
+  });
+
+  it.runIf(process.platform === "linux")("fails for a hub that hangs, and names its process", async () => {
+    const home = tempFolder();
+    const { agentbus } = commandOn(home);
+    const { child, ended } = await serve(home);
+    child.kill("SIGSTOP");
+    const remedy = expect.stringContaining(`kill -9 ${child.pid}`);
+    expect(await agentbus("stop --timeout 100ms")).toEqual({ code: 8, stdout: "", stderr: remedy });
+    child.kill("SIGKILL");
+    await ended;
+    expect(await agentbus("stop")).toMatchObject({ code: 0, stdout: expect.stringContaining("No hub runs") });
+  });
+
+  it("fails while something else holds the home, and leaves that running", async () => {
+    const home = tempFolder();
+    onTestFinished(lockHome(home));
+    expect(await commandOn(home).agentbus("stop")).toMatchObject({ code: 6, stderr: expect.stringContaining(home) });
   });
 });
 

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, statSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { findLocalHub } from "@agentbus/client";
@@ -28,6 +28,35 @@ function holdsHome(pid: number, home: string): boolean {
   }
 }
 
+function isServing(pid: number): boolean {
+  try {
+    return readFileSync(`/proc/${pid}/cmdline`, "utf8").split("\0").includes("serve");
+  } catch {
+    return false;
+  }
+}
+
+/** The process of the home's hub. On Linux it is found even if it is hung, or has not finished starting. */
+async function findHub(home: string): Promise<number | undefined> {
+  const pids = process.platform === "linux" ? readdirSync("/proc").map(Number).filter(Boolean) : [];
+  return pids.find((pid) => isServing(pid) && holdsHome(pid, home)) ?? (await findLocalHub(home))?.pid;
+}
+
+/** Silence does not show that no hub runs. Only the lock does. */
+async function requireFree(home: string): Promise<void> {
+  if (!existsSync(join(home, "hub.lock"))) return;
+  const { HomeInUse, lockHome } = await import("@agentbus/storage");
+  try {
+    lockHome(home)();
+  } catch (error) {
+    if (!(error instanceof HomeInUse)) throw error;
+    throw new CommandError(
+      `${home} is held by a hub that does not answer, or by a command such as migrate: wait, or end the process that has hub.lock open`,
+      "conflict",
+    );
+  }
+}
+
 async function stop(pid: number, home: string, timeoutMs: number): Promise<void> {
   if (!holdsHome(pid, home)) {
     throw new CommandError(`the hub on ${home} runs as another user or in a container: stop it there`, "denied");
@@ -36,7 +65,7 @@ async function stop(pid: number, home: string, timeoutMs: number): Promise<void>
   const deadline = performance.now() + timeoutMs;
   while (holdsHome(pid, home)) {
     if (performance.now() > deadline) {
-      throw new CommandError(`the hub is still stopping after ${timeoutMs} ms: \`kill ${pid}\` forces it`, "timedOut");
+      throw new CommandError(`the hub has not stopped in ${timeoutMs} ms: \`kill -9 ${pid}\` forces it`, "timedOut");
     }
     await sleep(POLL_MS);
   }
@@ -52,10 +81,10 @@ export const run = command({
   examples: ["agentbus stop", "agentbus stop --home ./hub"],
   async run(flags) {
     const home = homeOf(flags);
-    const hub = await findLocalHub(home);
-    if (hub) await stop(hub.pid, home, flags.timeout ?? 30 * SECOND);
-    await show(flags, { ok: true, stopped: hub !== undefined }, () => {
-      return safeText(hub ? `Stopped the hub at ${hub.url}.` : `No hub answers on ${home}.`);
+    const pid = await findHub(home);
+    await (pid ? stop(pid, home, flags.timeout ?? 30 * SECOND) : requireFree(home));
+    await show(flags, { ok: true, stopped: pid !== undefined }, () => {
+      return safeText(pid ? `Stopped the hub on ${home}.` : `No hub runs on ${home}.`);
     });
   },
 });
