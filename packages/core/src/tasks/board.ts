@@ -211,10 +211,19 @@ export class Board {
   #scheduleRecovery(): void {
     if (this.#stopped || this.#doubtful.size === 0) return;
     this.#cancelRecovery ??= this.parts.context.clock.after(RECOVERY_MS, async () => {
-      await Promise.allSettled([...this.#doubtful.values()].map((key) => this.inTurn(key, async () => {})));
+      await this.clearDoubts().catch(() => {});
       this.#cancelRecovery = undefined;
       this.#scheduleRecovery();
     });
+  }
+
+  get hasDoubts(): boolean {
+    return this.#doubtful.size > 0;
+  }
+
+  /** Reads each doubtful task again. */
+  async clearDoubts(): Promise<void> {
+    await Promise.all([...this.#doubtful.values()].map((key) => this.inTurn(key, async () => {})));
   }
 
   async #recover(key: TaskKey): Promise<void> {

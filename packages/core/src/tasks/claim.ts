@@ -66,6 +66,8 @@ export function claimHandler({ context }: Parts, board: Board): Handlers<"claim"
     actor: Actor,
     signal?: AbortSignal,
   ): Promise<Outcome | undefined> {
+    // The last try may have been given a task although its commit failed.
+    if (board.hasDoubts) await board.clearDoubts();
     const slot = open.claimedWith(key);
     const earlier = slot && (await board.read(slot.record));
     const claim = earlier?.record.claim;
