@@ -75,11 +75,24 @@ export function taskOversightTests(start: StartHub) {
     const [planner, ann, judge] = [await hub.agent("planner"), await hub.agent("ann"), await hub.agent("judge")];
     await judge.subscribe({ topic: "*.*.*.*.*.failed" });
     const { task_id } = await dispatch(planner, "judged", { max_attempts: 1 });
+    const retrying = judge.receive({ wait_ms: MINUTE }).then(() => judge.call("retry_task", { task_id }));
     await ann.call("fail", { ...(await claim(ann)).held, error: "no" });
-    expect(await told(judge)).toMatchObject([{ task_id }]);
-    await judge.call("retry_task", { task_id });
+    await retrying;
     expect((await claim(ann)).task.attempt).toBe(2);
     expect((await hub.owner.call("read_dlq", {})).dead_letters).toEqual([]);
+  });
+
+  test("a judge's retry gets round neither its own rules nor the dispatcher's", async () => {
+    const hub = await start({ rules: [ALLOW] });
+    const [planner, judge] = [await hub.agent("planner"), await hub.agent("judge")];
+    const { task_id } = await dispatch(planner, "judged", { max_attempts: 1 });
+    await judge.call("fail", { ...(await claim(judge)).held, error: "no" });
+    for (const agent of ["judge", "planner"]) {
+      hub.setRules([{ action: "bus.dispatch", agent, effect: "deny" }, ALLOW]);
+      await expect(judge.call("retry_task", { task_id })).rejects.toMatchObject(refusal("policy_denied", agent));
+    }
+    hub.setRules([{ action: "bus.dispatch", agent: "planner", effect: "approve" }, ALLOW]);
+    expect((await judge.call("retry_task", { task_id })).task.state).toBe("held");
   });
 
   test("children take their parent's ticket and trace, and lists page through open and ended tasks", async () => {

@@ -92,6 +92,11 @@ export class Outbox {
     this.#underWay.delete(running);
   }
 
+  /** Resolves once the errands that are being run now are over. */
+  async settled(): Promise<void> {
+    await Promise.all([this.#catchingUp, ...this.#underWay]);
+  }
+
   async #runAll(rows: readonly Row[]): Promise<void> {
     const outcomes = await Promise.allSettled(rows.map((row) => this.#runOne(row)));
     for (const outcome of outcomes) if (outcome.status === "rejected") throw outcome.reason;
@@ -158,7 +163,7 @@ export class Outbox {
   async stop(): Promise<void> {
     this.#stopped = true;
     this.#cancelTimer?.();
-    await Promise.all([this.#catchingUp, ...this.#underWay]);
+    await this.settled();
   }
 }
 

@@ -3,7 +3,7 @@ import type { Actor } from "../caller.ts";
 import type { Letter } from "../dead-letters/dead-letters.ts";
 import type { Handlers } from "../door.ts";
 import type { Parts } from "../parts.ts";
-import { requireCharge, requireSight } from "./access.ts";
+import { isInCharge, requireCharge, requireSight } from "./access.ts";
 import type { Board } from "./board.ts";
 import type { Dispatch } from "./dispatch.ts";
 import { changeKey } from "./open-tasks.ts";
@@ -43,6 +43,15 @@ export function oversightHandlers(
     return { task: json };
   }
 
+  /** A task runs in its dispatcher's name, so a judge may do neither what it could not nor what the dispatcher could not. */
+  function readmit(actor: Actor, record: TaskRecord): "held" | "pending" {
+    // The other hub would judge the dispatcher alone.
+    if (record.hub !== undefined) requireCharge(actor, record, "send out again");
+    const state = dispatch.admit(actor, record);
+    if (isInCharge(actor, record)) return state;
+    return dispatch.admit({ tenant: record.tenant, agent: record.dispatcher }, record) === "held" ? "held" : state;
+  }
+
   return {
     async dispatch(input, actor) {
       const { record, json, changed } = await dispatch.fromAgent(input, actor);
@@ -74,6 +83,8 @@ export function oversightHandlers(
     },
     async retry_task({ task_id }, actor) {
       let letters: Letter[] = [];
+      // A judge can hear of a failure before its dead letter, which this must take away, has been filed.
+      await board.outbox.settled();
       const { json } = await board.change({ tenant: actor.tenant, id: task_id }, (record, now) => {
         requireSight(policy, actor, record);
         // Two judges may answer one failure, and a call may be repeated.
@@ -81,7 +92,7 @@ export function oversightHandlers(
         if (record.state === "cancelled") requireCharge(actor, record, "bring back");
         else if (record.state !== "failed") throw wrongState(record, "only a failed or cancelled task can be retried");
         if (record.origin) throw wrongState(record, `retry it at the hub ${quote(record.origin.hub)}, which sent it`);
-        const change = restarted(record, now, dispatch.admit(actor, record));
+        const change = restarted(record, now, readmit(actor, record));
         letters = record.letter === undefined ? [] : deadLetters.about(record.tenant, record.letter);
         letters = letters.filter(({ reason }) => reason === "task_failed");
         return { ...change, by: actor.agent, stateWrites: letters.flatMap((letter) => deadLetters.removal(letter)) };
