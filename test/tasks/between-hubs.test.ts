@@ -82,6 +82,39 @@ test("a link that never delivers fails the task", async () => {
   });
 });
 
+test("only its dispatcher or an operator sends a failed task out again", async () => {
+  const { berlin, planner } = await pairWith([{ action: "bus.dispatch", effect: "deny" }, ALLOW]);
+  const { task_id } = await dispatch(planner, "x", AT_PARIS);
+  await planner.outcome(task_id);
+  const judge = await berlin.agent("judge");
+  await expect(judge.call("retry_task", { task_id })).rejects.toMatchObject(refusal("forbidden", "planner"));
+});
+
+async function viaRome(rules: object[], config: object = {}) {
+  const [berlin, rome, paris] = await Promise.all([
+    startMeshHub("berlin", { config }),
+    startMeshHub("rome"),
+    startMeshHub("paris", { rules }),
+  ]);
+  link(berlin, rome, { transit: true, reaches: ["paris"] }, { transit: true });
+  link(paris, rome, { transit: true, reaches: ["berlin"] }, { transit: true });
+  return { rome, planner: await berlin.agent("planner"), ann: await paris.agent("ann") };
+}
+
+test("a task that is refused beyond a transit hub fails, and leaves nothing there to redrive", async () => {
+  const { rome, planner } = await viaRome([{ action: "bus.send", agent: "*@berlin", effect: "deny" }, ALLOW]);
+  const { task_id } = await dispatch(planner, "x", AT_PARIS);
+  expect(await planner.outcome(task_id)).toMatchObject({ state: "failed", error: expect.stringContaining("bus.send") });
+  await eventually(async () => expect((await rome.owner.call("read_dlq", {})).dead_letters).toEqual([]));
+});
+
+test("a result that is refused beyond a transit hub fails the task", async () => {
+  const { planner, ann } = await viaRome([ALLOW], { limits: { payload_bytes: 2000 } });
+  const { task_id } = await dispatch(planner, "x", AT_PARIS);
+  await ann.call("complete", { ...(await claim(ann, WAIT)).held, output: "x".repeat(3000) });
+  expect(await planner.outcome(task_id)).toMatchObject({ state: "failed", error: expect.stringContaining("result") });
+});
+
 test("no other hub, and no agent at that hub, can settle it", async () => {
   const [berlin, paris, rome] = await startHubs("berlin", "paris", "rome");
   link(berlin, paris);
@@ -90,14 +123,15 @@ test("no other hub, and no agent at that hub, can settle it", async () => {
   const meta = { kind: "task_report", task_id: task.task_id, run: 0, state: "done" };
   const report = { to: "agentbus@berlin", scope: "commons", payload: { output: 1 }, meta } as const;
   await expect(paris.owner.send(report)).rejects.toMatchObject(refusal("invalid_request"));
-  const reportFrom = (hub: MeshHub, output: string) =>
+  const reportFrom = (hub: MeshHub, output: string, more: object = {}) =>
     hub.engine.core.parts.intake.accept({
       tenant: "default",
       header: { sender: "agentbus", to: report.to, scope: "commons" },
       payload: new RawJson(JSON.stringify({ output })),
-      meta: new RawJson(JSON.stringify(meta)),
+      meta: new RawJson(JSON.stringify({ ...meta, ...more })),
     });
   await reportFrom(rome, "from rome");
+  await reportFrom(rome, "", { kind: "task_returned", what: "request", hub: "paris", seal: "guess", detail: "no" });
   await settled(rome);
   await reportFrom(paris, "from paris");
   await berlin.owner.outcome(task.task_id);

@@ -5,6 +5,7 @@ import {
   type Parsed,
   quote,
   RESERVED_SENDER,
+  randomTag,
   timeOrderedId,
 } from "@agentbus/protocol";
 import type { StateWrite } from "@agentbus/storage";
@@ -125,6 +126,7 @@ export class Dispatch {
       updated: time,
       claimBy: input.claim_by ?? time + DEFAULT_CLAIM_WITHIN_MS,
       hub,
+      seal: hub && randomTag(),
       origin,
     });
     const stateWrites: StateWrite[] = [];

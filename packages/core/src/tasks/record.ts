@@ -71,6 +71,8 @@ export interface TaskRecord {
   readonly letter?: string;
   /** The other hub that runs it. */
   readonly hub?: string;
+  /** A secret that travels with its request, so that only a hub on the way can return that. */
+  readonly seal?: string;
   /** Where it came from, if this hub runs it for another. */
   readonly origin?: Origin;
 }
@@ -81,7 +83,7 @@ const BLANK: Record<keyof TaskRecord, undefined> = {
   scope: undefined, order: undefined, ticket: undefined, trace: undefined, parent: undefined, attempt: undefined,
   maxAttempts: undefined, run: undefined, earlierAttempts: undefined, updated: undefined, claimBy: undefined,
   deadline: undefined, retryAt: undefined, worker: undefined, claim: undefined, past: undefined, note: undefined,
-  error: undefined, approval: undefined, letter: undefined, hub: undefined, origin: undefined,
+  error: undefined, approval: undefined, letter: undefined, hub: undefined, seal: undefined, origin: undefined,
 };
 
 /** The record with every key in place. V8 copies records of one shape many times faster than it adds a key to a copy. */

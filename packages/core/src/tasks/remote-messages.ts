@@ -11,7 +11,7 @@ const about = { task_id: fields.messageId, run: fields.count };
 
 export const remoteMeta = z.discriminatedUnion("kind", [
   /** From the dispatcher. The payload is the parameters of `dispatch`. */
-  z.object({ kind: z.literal("task_request"), ...about }),
+  z.object({ kind: z.literal("task_request"), ...about, seal: z.string().optional() }),
   z.object({ kind: z.literal("task_cancel"), ...about }),
   /** From the hub that runs it. Once it is done, the payload is its result. */
   z.object({
@@ -22,10 +22,20 @@ export const remoteMeta = z.discriminatedUnion("kind", [
     worker: fields.name.optional(),
     error: z.string().optional(),
   }),
+  /** From a transit hub, back to the sender of a request or a result that it could not bring to `hub`. */
+  z.object({
+    kind: z.literal("task_returned"),
+    ...about,
+    what: z.enum(["request", "result"]),
+    hub: z.string(),
+    seal: z.string().optional(),
+    detail: z.string(),
+  }),
 ]);
 
 export type RemoteMeta = z.output<typeof remoteMeta>;
 export type Report = Extract<RemoteMeta, { kind: "task_report" }>;
+export type Returned = Extract<RemoteMeta, { kind: "task_returned" }>;
 
 /** Keeps a report within the default limit on meta, even if every character is escaped. */
 const REPORTED_ERROR_CHARACTERS = 2000;
@@ -45,6 +55,10 @@ export function reportNotice(
   return notice(tenant, RESERVED_SENDER, hub, { kind: "task_report", task_id: id, run, ...news }, result);
 }
 
+export function returnNotice(tenant: string, senderHub: string, returned: Returned): Notice {
+  return notice(tenant, RESERVED_SENDER, senderHub, returned);
+}
+
 function requestPayload({ record, body }: WholeTask): string {
   const { instruction, ...content } = parseKeepingRaw(body) as { instruction: string };
   return stringify({
@@ -61,7 +75,7 @@ function requestPayload({ record, body }: WholeTask): string {
 
 /** What another hub must hear of a change, if anything. */
 export function remoteNotice(before: TaskRecord | undefined, task: WholeTask): Notice | undefined {
-  const { tenant, id, run, state, hub, origin, dispatcher } = task.record;
+  const { tenant, id, run, state, hub, seal, origin, dispatcher } = task.record;
   if (origin) {
     const isNews = hasEnded(state) || state === "processing" || before?.state === "processing";
     return isNews ? reportNotice(tenant, origin, task.record, task.result) : undefined;
@@ -69,7 +83,7 @@ export function remoteNotice(before: TaskRecord | undefined, task: WholeTask): N
   if (hub === undefined) return undefined;
   const wasSent = before?.state === "pending" || before?.state === "processing";
   if (state === "pending" && !wasSent) {
-    return notice(tenant, dispatcher, hub, { kind: "task_request", task_id: id, run }, requestPayload(task));
+    return notice(tenant, dispatcher, hub, { kind: "task_request", task_id: id, run, seal }, requestPayload(task));
   }
   if (state !== "cancelled" || !wasSent) return undefined;
   return notice(tenant, RESERVED_SENDER, hub, { kind: "task_cancel", task_id: id, run });

@@ -9,14 +9,25 @@ import type { Board, Decide } from "./board.ts";
 import { resultText } from "./content.ts";
 import type { Dispatch } from "./dispatch.ts";
 import { HubMail } from "./hub-mail.ts";
+import type { Notice } from "./outbox.ts";
 import type { Origin, TaskRecord } from "./record.ts";
-import { type RemoteMeta, type Report, remoteMeta, reportNotice } from "./remote-messages.ts";
+import {
+  type RemoteMeta,
+  type Report,
+  type Returned,
+  remoteMeta,
+  reportNotice,
+  returnNotice,
+} from "./remote-messages.ts";
 import { type Change, cancelled, completed, failed, moved } from "./transitions.ts";
 
 // A task for another hub is two tasks. The one here follows the reports of that hub, and of no other. The one there is
 // dispatched by `name@hub` under that hub's policy, and has no dead letter or retry of its own once it has ended.
 
 type Message = Header & Content;
+
+/** A transit hub cannot tell whether it carried any task, so at a start it looks at this many of the newest letters. */
+const LETTERS_IN_DOUBT = 1000;
 
 const resultInput = ACTIONS.complete.input.pick({ output: true, logs: true, metrics: true });
 
@@ -31,6 +42,16 @@ function payloadOf<Schema extends z.ZodType>({ payload }: Message, schema: Schem
   const parsed = schema.safeParse(input);
   if (parsed.success) return parsed.data;
   throw new BusError("invalid_request", explainIssues(schema, input, parsed.error, "parameter").message);
+}
+
+function returnOf(message: Message, { reason, detail }: Letter): Returned | undefined {
+  const { name, hub } = splitAddress(message.to ?? "");
+  const meta = name === RESERVED_SENDER ? metaOf(message) : undefined;
+  if (!meta || hub === undefined) return undefined;
+  const about = { kind: "task_returned", task_id: meta.task_id, run: meta.run, hub, detail } as const;
+  if (meta.kind === "task_request") return { ...about, what: "request", seal: meta.seal };
+  const isRefusedResult = meta.kind === "task_report" && meta.state === "done" && reason === "peer_refused";
+  return isRefusedResult ? { ...about, what: "result" } : undefined;
 }
 
 /** Tasks between hubs. */
@@ -54,8 +75,9 @@ export class Remote {
     const { deadLetters } = this.parts;
     this.#mail.readAll();
     for (const tenant of deadLetters.tenants()) {
-      if (![...this.board.open.of(tenant).values()].some(({ record }) => record.hub)) continue;
-      for (const letter of deadLetters.of(tenant).values()) this.#mourn(letter, false);
+      const hasTasksOut = [...this.board.open.of(tenant).values()].some(({ record }) => record.hub);
+      const letters = [...deadLetters.of(tenant).values()];
+      for (const letter of hasTasksOut ? letters : letters.slice(-LETTERS_IN_DOUBT)) this.#mourn(letter, false);
     }
   }
 
@@ -71,6 +93,7 @@ export class Remote {
     const origin = { hub, id: meta.task_id, run: meta.run };
     await this.#turns.take(`${tenant} ${origin.id}`, async () => {
       if (meta.kind === "task_request") return this.#takeOn(tenant, origin, message);
+      if (meta.kind === "task_returned") return this.#takeBack(tenant, meta);
       if (meta.kind === "task_report") {
         return this.#changeSent(tenant, origin, (record, now) => this.#follow(record, now, meta, message));
       }
@@ -96,9 +119,12 @@ export class Remote {
     }
   }
 
-  async #reportFailure(tenant: string, origin: Origin, error: string): Promise<void> {
+  #reportFailure(tenant: string, origin: Origin, error: string): Promise<void> {
+    return this.#send(reportNotice(tenant, origin, { state: "failed", error }));
+  }
+
+  async #send(notice: Notice): Promise<void> {
     const { outbox } = this.board;
-    const notice = reportNotice(tenant, origin, { state: "failed", error });
     await outbox.run(await outbox.commit([], [{ kind: "send", ...notice }]));
   }
 
@@ -128,7 +154,22 @@ export class Remote {
     }
   }
 
-  /** Ends the task, if any, whose request or result a link could not deliver. */
+  /** Ends the task whose request or result did not reach the other hub. */
+  async #takeBack(tenant: string, { what, hub, task_id: id, run, seal, detail }: Returned): Promise<void> {
+    const origin = { hub, id, run };
+    if (what === "request") {
+      const error = `it did not reach the hub ${quote(hub)}: ${detail}`;
+      return this.#changeSent(tenant, origin, (record, now) => {
+        return record.seal === seal ? failed(record, now, error, false) : undefined;
+      });
+    }
+    // If the result did arrive, this report comes after it and changes nothing.
+    const here = await this.board.store.idOf(tenant, origin);
+    if (here === undefined || (await this.board.record({ tenant, id: here }))?.state !== "done") return;
+    await this.#reportFailure(tenant, origin, `it was done, but its result was refused: ${detail}`);
+  }
+
+  /** Returns to its sender a request or a result that a link could not deliver, if the letter holds one. */
   #mourn(letter: Letter | undefined, isNew: boolean): void {
     if (letter?.mailbox.kind !== "outbox" || letter.msgGroup === undefined) return;
     const { context, deadLetters } = this.parts;
@@ -136,20 +177,13 @@ export class Remote {
     const act = async (): Promise<void> => {
       const [content] = this.#stopped ? [] : await deadLetters.contents([letter]);
       const message = content === undefined ? undefined : parseMessage(content);
-      const { name, hub } = splitAddress(message?.to ?? "");
-      // What this hub only carried for another is not about its own tasks.
-      const isOwn = message && name === RESERVED_SENDER && splitAddress(message.sender).hub === undefined;
-      const meta = isOwn ? metaOf(message) : undefined;
-      if (!meta || hub === undefined) return;
-      const origin = { hub, id: meta.task_id, run: meta.run };
-      if (meta.kind === "task_request") {
-        const error = `it did not reach the hub ${quote(hub)}: ${letter.detail}`;
-        await this.#changeSent(tenant, origin, (record, now) => failed(record, now, error, false));
-        // The task's own dead letter takes this one's place: a redrive of the request would run what has ended here.
-        await deadLetters.discard([letter]);
-      } else if (isNew && meta.kind === "task_report" && meta.state === "done" && letter.reason === "peer_refused") {
-        await this.#reportFailure(tenant, origin, `it was done, but its result was refused: ${letter.detail}`);
-      }
+      const returned = message && returnOf(message, letter);
+      if (!returned || (returned.what === "result" && !isNew)) return;
+      const { hub } = splitAddress(message.sender);
+      if (hub === undefined) await this.#takeBack(tenant, returned);
+      else await this.#send(returnNotice(tenant, hub, returned));
+      // The task's own dead letter takes this one's place: a redrive of the request would run what has ended.
+      if (returned.what === "request") await deadLetters.discard([letter]);
     };
     this.#mourning = this.#mourning
       .then(act)
