@@ -19,7 +19,6 @@ export async function runHub({
   const hub = await HubProcess.start({ home, ...options });
   onTestFinished(async () => void (await hub.kill()));
   return Object.assign(hub, {
-    home,
     /** A client with the owner's token, which does not retry unless told to. */
     client(more: ConnectOptions = {}) {
       const bus = createClient({ url: hub.url, token: hub.ownerToken, retryMs: 0, env: {}, ...more });

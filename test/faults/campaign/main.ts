@@ -40,6 +40,8 @@ console.log(`Seed ${seed}. To make the same choices again: npm run faults -- --s
 const vitest = await startVitest("test", [], {
   include: [...(values["random-only"] ? [] : targets.flatMap(scriptedFor)), "test/faults/campaign/random.campaign.ts"],
   watch: false,
+  // Node loads the built packages far faster than Vite does.
+  server: { deps: { external: [/\/packages\/[^/]+\/dist\//] } },
   fileParallelism: false,
   env: { FAULT_SEED: String(seed) },
   provide: {

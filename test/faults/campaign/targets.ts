@@ -1,6 +1,6 @@
 import { onTestFinished } from "vitest";
 import { BROKER_NAMES, type BrokerName, startBroker } from "../../brokers/index.ts";
-import { linkSites, type ProcessSite, startSite } from "../../federation/sites.ts";
+import { dial, type ProcessSite, startSite } from "../../federation/sites.ts";
 import { startProcessSite } from "../../replicas/process-site.ts";
 import { FaultProxy } from "../../support/fault-proxy.ts";
 import type { HubProcess } from "../../support/hub-process.ts";
@@ -91,9 +91,8 @@ async function mesh(breaksBrokers: boolean): Promise<Target> {
   const faults = processFaults("embedded hub", () => at(0).hub);
   for (const [index, site] of sites.entries()) {
     const next = at(index + 1);
-    const proxies = await linkSites(site, next, { transit: true, timeout: "5s" });
-    await site.owner.call("register_hub", { id: next.id, reaches: [at(index + 2).id] });
-    await next.owner.call("register_hub", { id: site.id, reaches: [at(index - 1).id] });
+    const terms = (beyond: number) => ({ transit: true, timeout: "5s", reaches: [at(beyond).id] });
+    const proxies = await Promise.all([dial(site, next, terms(index + 2)), dial(next, site, terms(index - 1))]);
     for (const proxy of proxies) {
       const onLink = [...networkFaults("link", proxy), halfOpen("link", proxy)];
       faults.push(...onLink.map((fault) => ({ ...fault, weight: fault.weight / 4 })));
