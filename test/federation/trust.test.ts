@@ -4,14 +4,25 @@ import { DAY, HOUR, MINUTE, timeOrderedId } from "@agentbus/protocol";
 import { SignJWT } from "jose";
 import { describe, expect, it } from "vitest";
 import { drain, eventually, refusal } from "../behaviour/steps.ts";
-import { COMMONS, link, linkBecomes, proxyTo, settled, startHubs, startPair, subscriber, take } from "./mesh.ts";
+import {
+  COMMONS,
+  link,
+  linkBecomes,
+  proxyTo,
+  settled,
+  startHubs,
+  startMeshHub,
+  startPair,
+  subscriber,
+  take,
+} from "./mesh.ts";
 
 const newKey = () => generateKeyPairSync("ed25519").privateKey;
 const news = { topic: "news", ...COMMONS };
 
 /** The hub berlin, with the test in the place of its peer paris. */
-async function hubWithPeer(terms: object = {}) {
-  const [hub] = await startHubs("berlin");
+async function hubWithPeer(terms: object = {}, rules?: object[]) {
+  const hub = await startMeshHub("berlin", { rules });
   const key = newKey();
   hub.setPeer("paris", { key: publicKeyText(key), ...terms });
   const sign = (claims: object = {}, by: KeyObject = key) =>
@@ -47,6 +58,18 @@ describe("a peer's batch", () => {
       "applied",
     ]);
     expect(await drain(reader)).toEqual(["hello", "next"]);
+  });
+
+  it("gets the same refusal when it is sent again, so that no message is stored behind a later one", async () => {
+    const allow = { action: "*", effect: "allow" };
+    const deny = { action: "bus.send", topic: "held", effect: "deny" };
+    const { hub, message, post, reader } = await hubWithPeer({}, [deny, allow]);
+    const batch = [message({ topic: "held", payload: 1 }), message({ payload: 2 })];
+    const [refused] = (await post(batch)).results;
+    expect(refused.status).toBe("refused");
+    hub.setRules([allow]);
+    expect((await post(batch)).results).toMatchObject([refused, { status: "duplicate" }]);
+    expect(await drain(reader)).toEqual([2]);
   });
 
   it("cannot pose as a local agent, the hub itself or a third hub", async () => {

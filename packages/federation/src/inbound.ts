@@ -5,6 +5,7 @@ import { type Arrival, checkArrival } from "./arrival.ts";
 import { LateTransit } from "./late-transit.ts";
 import type { Peer } from "./peer.ts";
 import type { Peers } from "./peers.ts";
+import { Refusals } from "./refusals.ts";
 import { MARKER_MS, outboxesFor } from "./routes.ts";
 
 export interface IncomingBatch {
@@ -26,6 +27,7 @@ export class Inbound {
   /** For each origin, the batch with its messages that is being stored. */
   readonly #underWay = new Map<string, Promise<unknown>>();
   readonly #lateTransit: LateTransit;
+  readonly #refusals = new Refusals();
 
   constructor(
     private readonly parts: Parts,
@@ -78,6 +80,8 @@ export class Inbound {
   }
 
   async #accept(arrival: Arrival, series: Series, onward: Mailbox[], canComeAgain = false): Promise<RelayResult> {
+    const earlier = this.#refusals.earlier(arrival);
+    if (earlier) return earlier;
     const { tenant, origin, header, payload, meta } = arrival;
     const { msg_group } = header;
     const once = { key: arrivalKey(tenant, msg_group, origin), lastsMs: MARKER_MS };
@@ -90,7 +94,9 @@ export class Inbound {
       const status = error === series.failure || isPassing(error, header) ? "retry" : "refused";
       if (status === "retry") series.failure ??= error;
       const { code, message, retry_after_ms } = failureOf(error, this.parts.context.events, "a peer's batch").error;
-      return { msg_group, status, reason: this.#reasonForPeer(code, message), retry_after_ms };
+      const result: RelayResult = { msg_group, status, reason: this.#reasonForPeer(code, message), retry_after_ms };
+      if (status === "refused") this.#refusals.note(arrival, result);
+      return result;
     }
   }
 
