@@ -41,13 +41,15 @@ const key = command({
       import("@agentbus/hub"),
       import("../frame/hub-config.ts"),
     ]);
-    const { hubId, keys } = ownIdentity(configFor(where));
+    const config = configFor(where);
+    const { hubId, keys } = ownIdentity(config);
     const overlapMs = overlap ?? DEFAULT_OVERLAP_MS;
     if (rotate) keys.rotate(overlapMs);
     const reply = { id: hubId, key: keys.current, fingerprint: fingerprint(keys.current) };
     await show({ json }, reply, () => reply.key);
     if (json) return;
     note(`Hub ${hubId}, fingerprint ${reply.fingerprint}`);
+    if (rotate && config.state.url !== undefined) note(`First copy ${keys.file} to every replica's home.`);
     if (rotate) note(`Each peer must pin this key by ${formatTime(Date.now() + overlapMs)}: agentbus hub add URL`);
   },
 });
