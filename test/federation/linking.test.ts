@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { copyFileSync, writeFileSync } from "node:fs";
+import { copyFileSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
@@ -71,6 +71,18 @@ describe("peers in the YAML file", () => {
     expect(await linkStatus(berlin, "paris")).toMatchObject({ state: "up" });
     await expect(berlin.owner.call("remove_hub", { id: "paris" })).rejects.toMatchObject(refusal("conflict", "YAML"));
   });
+
+  it("make a missing file a fault only if it named some", async () => {
+    const [berlin, paris] = await startHubs("berlin", "paris");
+    paris.setPeer("berlin", { key: berlin.key });
+    for (const hub of [berlin, paris]) {
+      rmSync(join(hub.home, "config.yaml"));
+      hub.engine.reloads.reloadAll();
+    }
+    expect(berlin.logs.filter(({ level }) => level >= 50)).toEqual([]);
+    expect(paris.logs.map(({ msg }) => msg).join()).toContain("kept the last good peers");
+    expect(await linkStatus(paris, "berlin")).toMatchObject({ source: "config" });
+  });
 });
 
 describe("registered peers", () => {
@@ -103,9 +115,24 @@ describe("registered peers", () => {
       await expect(red.call("register_hub", { key: KEY, ...peer })).rejects.toMatchObject(refusal("forbidden"));
     }
     await expect(red.call("remove_hub", { id: "paris" })).rejects.toMatchObject(refusal("unknown_hub"));
-    expect((await red.call("register_hub", { id: "rome", key: KEY })).hubs).toMatchObject([
-      { id: "rome", tenants: ["red"] },
+    expect((await red.call("list_hubs", {})).hubs).toEqual([]);
+  });
+
+  it("are made by the owner, and their tenant's operator may only set their topics or remove them", async () => {
+    const [berlin, other] = await startHubs("berlin", "other");
+    const red = await berlin.agent("red-operator", { tenant: "red", roles: ["operator"] });
+    const rome = { id: "rome", key: KEY };
+    const ownerOnly = refusal("forbidden", "owner's token");
+    await expect(red.call("register_hub", { ...rome, url: other.url })).rejects.toMatchObject(ownerOnly);
+    await berlin.owner.call("register_hub", { ...rome, tenants: ["red"] });
+    await berlin.restart();
+    for (const change of [{ url: other.url }, { key: other.key }, { transit: true }, { tenants: ["red", "default"] }]) {
+      await expect(red.call("register_hub", { ...rome, ...change })).rejects.toMatchObject(ownerOnly);
+    }
+    expect((await red.call("register_hub", { ...rome, export: ["news"] })).hubs).toMatchObject([
+      { id: "rome", tenants: ["red"], export: ["news"] },
     ]);
+    expect((await red.call("remove_hub", { id: "rome" })).hubs).toEqual([]);
   });
 });
 

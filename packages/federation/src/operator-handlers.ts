@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Actor, Handlers, Parts } from "@agentbus/core";
 import { BusError, quote, suggestion } from "@agentbus/protocol";
 import type { LinkStatus } from "@agentbus/protocol/actions";
@@ -31,6 +32,18 @@ function requireChangeable(peer: Peer, actor: Actor): void {
   if (peer.source === "config") {
     throw new BusError("conflict", `${quote(peer.id)} is a peer in the hub's YAML file: change it there`);
   }
+}
+
+/**
+ * Whoever says who a peer is, or where, has the hub dial that address and is handed the hub's token for that id, which
+ * speaks for every tenant there. So a tenant's operator changes no more than the topics of a link that the owner made.
+ */
+function requireMaySet(peer: Peer, before: Peer | undefined, { caller }: Actor): void {
+  if (caller.owner || isDeepStrictEqual(before, { ...peer, export: before?.export, import: before?.import })) return;
+  throw new BusError(
+    "forbidden",
+    `linking ${quote(peer.id)}, or changing more than export and import, needs the owner's token: ask the hub's owner`,
+  );
 }
 
 export function operatorHandlers({
@@ -77,12 +90,12 @@ export function operatorHandlers({
       const before = peers.get(settings.id);
       if (before) requireChangeable(before, actor);
       const peer = peerFrom(settings, before ?? { tenants: [actor.tenant], source: "registered" });
+      requireMaySet(peer, before, actor);
       if (peer.id === context.hubId) {
         throw new BusError("invalid_request", `${quote(peer.id)} is this hub's own id: name the other hub`);
       }
       const fault = faultIn(peer);
       if (fault) throw new BusError("invalid_request", fault.message);
-      requireChangeable(peer, actor);
       await peers.register(peer);
       return list(actor);
     },

@@ -95,10 +95,10 @@ const hubs = { hubs: z.array(linkStatus) };
 export const hubActions = {
   register_hub: action({
     role: "operator",
-    help: "Link this hub with another, which must do the same. For a link that exists, what you leave out stays as it was.",
+    help: "Link this hub with another, which must do the same. For a link that exists, what you leave out stays as it was. All but a change of export or import needs the owner's token.",
     input: {
       ...peerFields,
-      tenants: tenants.optional().describe("Whose traffic it carries. Default yours; only the owner may name others."),
+      tenants: tenants.optional().describe("Whose traffic it carries. Default yours."),
     },
     output: hubs,
   }),
