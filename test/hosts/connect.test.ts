@@ -171,3 +171,14 @@ test("a remote hub's token is tried, kept out of the project, and found by the b
   expect((await bridge.call("bus_join")).agent_id).toMatch(/^dana\/shop-/);
   expect(existsSync(join(user, ".agentbus", "hub.log"))).toBe(false);
 });
+
+test("a mistyped host is an error, while another host gets its config printed", async () => {
+  const { agentbus } = newUser();
+  await expect(agentbus("connect", "cluade")).rejects.toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('did you mean "claude"'),
+  });
+  for (const host of ["cursor", "cline", "vscode"]) {
+    expect((await agentbus("connect", host)).stdout).toContain("mcpServers");
+  }
+});

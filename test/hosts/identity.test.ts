@@ -145,4 +145,6 @@ test("locks on files belong to the repository that the host works in", async () 
     params: { paths: [`${second.project}/src/a.ts`] },
   });
   expect(error).toMatchObject(refusal("conflict", await first.name()));
+  const listed = await second.call("graph_bus", { action: "list_locks", params: { paths: [second.project] } });
+  expect(listed.locks).toEqual(locks);
 });

@@ -22,10 +22,12 @@ export function projectAt(folder: string): Project {
   }
 }
 
+const LOCK_ACTIONS = new Set<unknown>(["lock", "unlock", "list_locks"]);
+
 /** Arguments of `graph_bus` in which locks on files belong to the project, with paths from its top. */
 export function withProject({ root, name }: Project, args: ToolArguments): ToolArguments {
   const { action, help, params = {}, ...beside } = args;
-  if ((action !== "lock" && action !== "unlock") || typeof params !== "object") return args;
+  if (!LOCK_ACTIONS.has(action) || typeof params !== "object") return args;
   const input: ToolArguments = { ...beside, ...params };
   if (!Array.isArray(input.paths)) return args;
   const paths = input.paths.map((path) =>

@@ -1,7 +1,7 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { HOOKS_WORK, HOST_NAMES, HOSTS, hostNamed, planSettings, savedToken, saveToken } from "@agentbus/hosts";
-import { agentName, quote } from "@agentbus/protocol";
+import { agentName, nearest, quote } from "@agentbus/protocol";
 import { command } from "../frame/command.ts";
 import { clientFor, homeOf } from "../frame/connection.ts";
 import { CommandError } from "../frame/exit.ts";
@@ -46,6 +46,13 @@ export const run = command({
     const { url = process.env.AGENT_BUS_URL?.trim() || undefined, trust = false } = flags;
     if (flags.token && !url) throw new CommandError("--token is for a remote hub: add --url, or leave it out", "usage");
     const host = hostNamed(word);
+    const [meant] = host ? [] : nearest(word, HOST_NAMES, 1);
+    if (meant) {
+      throw new CommandError(
+        `unknown host ${quote(word)}: did you mean "${meant}"? For any other, write other`,
+        "usage",
+      );
+    }
     const home = homeOf(flags);
     const homeArgs = home === join(homedir(), ".agentbus") ? [] : ["--home", home];
     // A project's settings may be shared, and a bare command works on every machine that has it.
