@@ -1,8 +1,7 @@
 // Installs the programs that tests and benchmarks run against: `npm run brokers [-- NAME...]`.
-import { existsSync } from "node:fs";
 import { mkdir, mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { delimiter, join } from "node:path";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import {
   CACHE_FOLDER,
@@ -13,11 +12,7 @@ import {
   PROGRAMS,
   type ProgramName,
 } from "./programs.ts";
-import { PREREQUISITES } from "./recipes.ts";
-
-function isOnPath(tool: string): boolean {
-  return (process.env.PATH ?? "").split(delimiter).some((folder) => existsSync(join(folder, tool)));
-}
+import { findOnPath, PREREQUISITES } from "./recipes.ts";
 
 function isRunning(pid: number): boolean {
   try {
@@ -43,7 +38,7 @@ async function lock(file: string): Promise<void> {
 
 async function install(name: ProgramName): Promise<void> {
   const recipe = PROGRAMS[name];
-  const missing = recipe.needs.filter((tool) => !isOnPath(tool)).map((tool) => PREREQUISITES[tool]);
+  const missing = recipe.needs.filter((tool) => !findOnPath(tool)).map((tool) => PREREQUISITES[tool]);
   if (missing.length > 0) throw new Error(`needs ${missing.join(" and ")} on the PATH. Install that and run again.`);
 
   const folder = installFolder(name);

@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { outsideClients } from "../mcp/outside-clients.ts";
-import { conda, debian, goModule, maven, type Recipe } from "./recipes.ts";
+import { conda, debian, goModule, maven, type Recipe, systemProgram } from "./recipes.ts";
 
 /** Everything that `npm run brokers` can install. A new program is one more row. */
 export const PROGRAMS = {
@@ -21,6 +21,7 @@ export const PROGRAMS = {
   // Traces the hub's syncs and fails its writes. There is none for other systems.
   ...(process.platform === "linux" && { strace: conda("strace=7.2") }),
   mcp: outsideClients,
+  chromium: systemProgram("chromium"),
   nginx: conda("nginx=1.31"),
   compose: conda("docker-compose=5.5"),
   kustomize: conda("kustomize=5.8"),

@@ -1,6 +1,7 @@
 import { execFile } from "node:child_process";
-import { mkdir, readdir, writeFile } from "node:fs/promises";
-import { join } from "node:path";
+import { existsSync } from "node:fs";
+import { mkdir, readdir, symlink, writeFile } from "node:fs/promises";
+import { delimiter, join } from "node:path";
 import { promisify } from "node:util";
 
 const run = promisify(execFile);
@@ -47,6 +48,32 @@ export function debian(...packages: string[]): Recipe {
       for (const file of await readdir(scratch)) {
         if (file.endsWith(".deb")) await run("dpkg-deb", ["--extract", join(scratch, file), folder]);
       }
+    },
+  };
+}
+
+export function findOnPath(tool: string): string | undefined {
+  return (process.env.PATH ?? "")
+    .split(delimiter)
+    .map((folder) => join(folder, tool))
+    .find(existsSync);
+}
+
+/** A program of the system's, linked from `bin`. If it is not on the PATH, root gets Debian's package of that name. */
+export function systemProgram(name: string): Recipe {
+  return {
+    packages: [name],
+    needs: [],
+    async install(folder) {
+      if (!findOnPath(name) && process.getuid?.() === 0) {
+        const options = { env: { ...process.env, DEBIAN_FRONTEND: "noninteractive" }, maxBuffer };
+        await run("apt-get", ["update"], options);
+        await run("apt-get", ["install", "--yes", "--no-install-recommends", name], options);
+      }
+      const program = findOnPath(name);
+      if (!program) throw new Error(`is not on the PATH. Install it (sudo apt-get install ${name}) and run again.`);
+      await mkdir(join(folder, "bin"), { recursive: true });
+      await symlink(program, join(folder, "bin", name));
     },
   };
 }

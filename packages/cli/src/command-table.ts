@@ -6,6 +6,7 @@ export const COMMANDS: CommandTable = {
   serve: ["Start a hub", () => import("./commands/serve.ts")],
   stop: ["Stop the hub that runs on the home", () => import("./commands/stop.ts")],
   status: ["Describe the hub and what its backend guarantees", () => import("./commands/status.ts")],
+  console: ["Open the web console, signed in", () => import("./commands/console.ts")],
   migrate: ["Move a stopped hub's messages to another backend", () => import("./commands/migrate.ts")],
 
   connect: ["Put Claude Code, Codex, Gemini CLI or another MCP host on the bus", () => import("./commands/connect.ts")],

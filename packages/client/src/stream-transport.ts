@@ -15,6 +15,10 @@ interface Call {
 // With sizes counted at three bytes a character, this keeps a frame's text below V8's costly large-object size.
 const USUAL_FRAME_BYTES = 256 * 1024;
 
+// A browser has neither `process` nor `Buffer`.
+const afterTick: (run: () => void) => void = globalThis.process?.nextTick ?? queueMicrotask;
+const byteLength: (text: string) => number = globalThis.Buffer?.byteLength ?? ((text) => new Blob([text]).size);
+
 /** One WebSocket, opened on demand. The calls of one tick share a frame. */
 export class StreamTransport implements Transport {
   // Not a Map: V8's outgrown tables keep their values until a full collection, and these hold every reply.
@@ -73,7 +77,7 @@ export class StreamTransport implements Transport {
 
   #queue(id: number, text: string): void {
     // This runs after the promise jobs of the tick, so calls made in reply to one frame go out in one frame too.
-    if (this.#outgoing.push({ id, text }) === 1) process.nextTick(this.#flush);
+    if (this.#outgoing.push({ id, text }) === 1) afterTick(this.#flush);
   }
 
   readonly #flush = (): void => {
@@ -87,7 +91,7 @@ export class StreamTransport implements Transport {
     let frameBytes = 0;
     for (const { id, text } of this.#outgoing.splice(0)) {
       // No character takes more than three bytes for each code unit, which spares small calls the count.
-      const bytes = (text.length * 3 < socket.frameBytes / 8 ? text.length * 3 : Buffer.byteLength(text)) + 2;
+      const bytes = (text.length * 3 < socket.frameBytes / 8 ? text.length * 3 : byteLength(text)) + 2;
       if (bytes > socket.frameBytes) {
         const message = `the call is ${bytes} bytes and the limit is ${socket.frameBytes}: send a link to the data, or split it`;
         this.#take(id)?.reject(new BusError("too_large", message));

@@ -6,6 +6,8 @@ export const PATHS = {
   mcp: "/mcp",
   events: "/events",
   a2a: "/a2a",
+  console: "/console",
+  consoleSignIn: "/console/sign-in",
   agentCard: "/.well-known/agent-card.json",
 } as const;
 
@@ -14,6 +16,9 @@ export const FRAME_LIMITS_HEADER = "agentbus-frame-limits";
 
 /** A browser cannot set headers on a WebSocket, so it offers this subprotocol, and `bearer.TOKEN` beside it. */
 export const STREAM_PROTOCOL = "agentbus";
+
+/** Carries a token from the console's sign-in to its page, which deletes it at once. */
+export const SIGN_IN_COOKIE = "agentbus_sign_in";
 
 export type Reply<Output = object> = ({ ok: true } & Output) | Failure;
 

@@ -6,6 +6,7 @@ import { cardRoute } from "../federation/agent-card.ts";
 import { answerA2a } from "../gateways/a2a.ts";
 import { answerEvents, followEvents } from "../gateways/events.ts";
 import { metricsRoute } from "../operations/metrics-route.ts";
+import { consoleRoutes } from "./console.ts";
 import { sendReply } from "./exchange.ts";
 import { answerMcp } from "./mcp.ts";
 import { openApiDocument } from "./openapi.ts";
@@ -20,6 +21,7 @@ export function createApp(engine: Engine, localUrl: () => string): Express {
   app.use(probes(engine, localUrl));
   app.use(cardRoute(engine));
   app.use(metricsRoute(engine));
+  app.use(consoleRoutes(engine));
   app.get("/openapi.json", (_, response) => {
     openApi ??= openApiDocument(VERSION);
     response.json(openApi);

@@ -1,7 +1,7 @@
 import type { IncomingMessage } from "node:http";
 import { isIP } from "node:net";
 import { hostname } from "node:os";
-import { BusError, isLoopback, matchesGlob, quote } from "@agentbus/protocol";
+import { BusError, isLoopback, matchesGlob, PATHS, quote } from "@agentbus/protocol";
 import type { Settings } from "../config/schema.ts";
 
 const withoutPort = (host: string): string => host.toLowerCase().replace(/:\d*$/, "");
@@ -19,7 +19,7 @@ export function siteGuard({ host, public_url, allowed_hosts }: Settings): (reque
     isLoopback(name) || isIP(name.replace(/^\[|\]$/g, "")) !== 0 || names.some((glob) => matchesGlob(glob, name));
   let lastAllowed: string | undefined;
 
-  return ({ headers: { host: asked = "", origin } }) => {
+  return ({ url, headers: { host: asked = "", origin } }) => {
     if (asked !== lastAllowed && !isAllowed(withoutPort(asked))) {
       throw new BusError(
         "forbidden",
@@ -28,6 +28,8 @@ export function siteGuard({ host, public_url, allowed_hosts }: Settings): (reque
     }
     lastAllowed = asked;
     if (origin === undefined || origin === publicUrl?.origin) return;
+    // `agentbus console` signs in from a local file, which has no origin. That route only hands a token back.
+    if (origin === "null" && url === PATHS.consoleSignIn) return;
     if (!URL.canParse(origin) || new URL(origin).host !== asked.toLowerCase()) {
       throw new BusError(
         "forbidden",
