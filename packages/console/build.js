@@ -20,7 +20,8 @@ if (inputs.some((path) => modified(path) >= builtAt)) {
     root: at("src"),
     // Relative addresses keep working behind a proxy that adds a prefix.
     base: "./",
-    logLevel: "warn",
+    // The client's worker loop, which the page never runs, imports Node modules, and Vite would warn of each.
+    logLevel: "error",
     oxc: { jsx: { importSource: "preact" } },
     // The Content-Security-Policy allows nothing inline.
     build: { outDir: at("dist/page"), emptyOutDir: true, assetsInlineLimit: 0, modulePreload: false },

@@ -62,7 +62,7 @@ const dial: Dial = (endpoint, events) =>
     };
   });
 
-/** The client for a page that the hub serves. It connects on its first call, and gives payloads as `RawJson`. */
+/** The client for a page that the hub serves. It connects on its first call, and gives payloads as `RawJson`. `work` needs Node. */
 export function createBrowserClient({ url, token, ...options }: ClientOptions & Omit<Endpoint, "tls">): AgentBus {
   return new AgentBus(new StreamTransport(async () => ({ url, token }), parseKeepingRaw, dial), options);
 }

@@ -77,4 +77,5 @@ export function useTakenPulse(): Pulse {
   }, [live.value, live.error]);
 }
 
-export const approvalsText = (count: number): string => (count > APPROVALS_COUNTED ? `${APPROVALS_COUNTED}+` : `${count}`);
+export const approvalsText = (count: number): string =>
+  count > APPROVALS_COUNTED ? `${APPROVALS_COUNTED}+` : `${count}`;

@@ -29,6 +29,7 @@ export function useFeed(input: ListenInput): Feed {
     const feed = empty();
     let timer: ReturnType<typeof setTimeout> | undefined;
     const draw = (): void => {
+      clearTimeout(timer);
       timer = undefined;
       feed.messages = feed.messages.slice(-SHOWN);
       if (!stop.signal.aborted) setShown({ ...feed, messages: feed.messages.toReversed() });

@@ -1,13 +1,13 @@
+import type { Agent, Output } from "@agentbus/protocol";
+import type { VNode } from "preact";
 import { href, hrefWith, type PageProps } from "../live/route.ts";
 import { useSession } from "../live/session.ts";
 import { useLive } from "../live/use-live.ts";
-import { Search, Choice } from "../view/filters.tsx";
-import { Text, Figure, Ago } from "../view/text.tsx";
-import { whole, counted, duration } from "../view/format.ts";
-import { Card, Empty, Loaded, Badge } from "../view/layout.tsx";
-import { type Column, Table, Pager, pageStart } from "../view/table.tsx";
-import { type Agent, type Output } from "@agentbus/protocol";
-import { type VNode } from "preact";
+import { Choice, Search } from "../view/filters.tsx";
+import { counted, duration, whole } from "../view/format.ts";
+import { Badge, Card, Empty, Loaded } from "../view/layout.tsx";
+import { type Column, Pager, pageStart, Table } from "../view/table.tsx";
+import { Ago, Figure, Text } from "../view/text.tsx";
 
 const PAGE_ROWS = 100;
 
@@ -20,7 +20,9 @@ interface Row {
 }
 
 function rowsOf([{ roster }, { mailboxes }]: [Output<"roster">, Output<"stats">]): Row[] {
-  const rows = new Map<string, Row>(roster.map((agent) => [agent.agent_id, { name: agent.agent_id, agent, unread: 0, oldest: 0 }]));
+  const rows = new Map<string, Row>(
+    roster.map((agent) => [agent.agent_id, { name: agent.agent_id, agent, unread: 0, oldest: 0 }]),
+  );
   for (const { name, kind, depth, oldest_age_ms } of mailboxes) {
     if (kind === "outbox") continue;
     const row = rows.get(name) ?? { name, unread: 0, oldest: 0 };
@@ -37,14 +39,17 @@ const ORDERS: Record<string, (left: Row, right: Row) => number> = {
 };
 
 const presenceOf = ({ agent }: Row): string => agent?.presence ?? "never_seen";
-const wordsOf = ({ name, agent }: Row): string => [name, agent?.provider, agent?.host, agent?.summary, agent?.capabilities].join(" ").toLowerCase();
+const wordsOf = ({ name, agent }: Row): string =>
+  [name, agent?.provider, agent?.host, agent?.summary, agent?.capabilities].join(" ").toLowerCase();
 
 export function Agents({ params }: PageProps): VNode {
   const { me } = useSession();
   const live = useLive(async (bus) => rowsOf(await Promise.all([bus.call("roster", {}), bus.call("stats", {})])), []);
   const { text, presence, sort = "unread" } = params;
   const rows = (live.value ?? [])
-    .filter((row) => (!presence || presenceOf(row) === presence) && (!text || wordsOf(row).includes(text.toLowerCase())))
+    .filter(
+      (row) => (!presence || presenceOf(row) === presence) && (!text || wordsOf(row).includes(text.toLowerCase())),
+    )
     .sort(ORDERS[sort]);
   const start = Number(pageStart(params)) || 0;
   const sortable = (title: string, by: string): Pick<Column<Row>, "title" | "sorted"> => ({
@@ -59,24 +64,71 @@ export function Agents({ params }: PageProps): VNode {
       </div>
       <Card>
         <Loaded live={live}>
-          {() => rows.length === 0 ? (
-            <Empty icon="agents" title="No agent fits">Put one on the bus with <code>agentbus connect</code>.</Empty>
-          ) : (
-            <>
-              <Table label="Agents" rows={rows.slice(start, start + PAGE_ROWS)} keyOf={({ name }) => name} columns={[
-                { ...sortable("Agent", "name"), cell: ({ name }) => <a class="row-link" href={href("conversations", { with: name })}><Text of={name} /> {name === me.sub && <span class="tag">you</span>}</a> },
-                { title: "Presence", cell: (row) => <Badge of={presenceOf(row)} /> },
-                { title: "Status", class: "extra", cell: ({ agent }) => <Text of={agent?.status} /> },
-                { title: "About", class: "fill extra", cell: ({ agent }) => <span class="excerpt">{agent?.capabilities.slice(0, 3).map((each) => <span key={each} class="tag"><Text of={each} /></span>)} <Text of={agent?.summary ?? agent?.provider} /></span> },
-                { ...sortable("Load", "load"), class: "figure extra", cell: ({ agent }) => agent?.load !== undefined && whole(agent.load) },
-                // The mail of another hub's agent is not known here.
-                { ...sortable("Unread", "unread"), class: "figure", cell: ({ name, unread }) => <Figure of={name.includes("@") ? undefined : unread} /> },
-                { ...sortable("Oldest", "oldest"), class: "figure", cell: ({ unread, oldest }) => unread > 0 && duration(oldest) },
-                { title: "Last seen", class: "figure extra", cell: ({ agent }) => agent && <Ago time={agent.last_seen} /> },
-              ]} />
-              <Pager params={params} next={start + PAGE_ROWS < rows.length ? `${start + PAGE_ROWS}` : undefined}>{counted(rows.length, "agent")}</Pager>
-            </>
-          )}
+          {() =>
+            rows.length === 0 ? (
+              <Empty icon="agents" title="No agent fits">
+                Put one on the bus with <code>agentbus connect</code>.
+              </Empty>
+            ) : (
+              <>
+                <Table
+                  label="Agents"
+                  rows={rows.slice(start, start + PAGE_ROWS)}
+                  keyOf={({ name }) => name}
+                  columns={[
+                    {
+                      ...sortable("Agent", "name"),
+                      cell: ({ name }) => (
+                        <a class="row-link" href={href("conversations", { with: name })}>
+                          <Text of={name} /> {name === me.sub && <span class="tag">you</span>}
+                        </a>
+                      ),
+                    },
+                    { title: "Presence", cell: (row) => <Badge of={presenceOf(row)} /> },
+                    { title: "Status", class: "extra", cell: ({ agent }) => <Text of={agent?.status} /> },
+                    {
+                      title: "About",
+                      class: "fill extra",
+                      cell: ({ agent }) => (
+                        <span class="excerpt">
+                          {agent?.capabilities.slice(0, 3).map((each) => (
+                            <span key={each} class="tag">
+                              <Text of={each} />
+                            </span>
+                          ))}{" "}
+                          <Text of={agent?.summary ?? agent?.provider} />
+                        </span>
+                      ),
+                    },
+                    {
+                      ...sortable("Load", "load"),
+                      class: "figure extra",
+                      cell: ({ agent }) => agent?.load !== undefined && whole(agent.load),
+                    },
+                    // The mail of another hub's agent is not known here.
+                    {
+                      ...sortable("Unread", "unread"),
+                      class: "figure",
+                      cell: ({ name, unread }) => <Figure of={name.includes("@") ? undefined : unread} />,
+                    },
+                    {
+                      ...sortable("Oldest", "oldest"),
+                      class: "figure",
+                      cell: ({ unread, oldest }) => unread > 0 && duration(oldest),
+                    },
+                    {
+                      title: "Last seen",
+                      class: "figure extra",
+                      cell: ({ agent }) => agent && <Ago time={agent.last_seen} />,
+                    },
+                  ]}
+                />
+                <Pager params={params} next={start + PAGE_ROWS < rows.length ? `${start + PAGE_ROWS}` : undefined}>
+                  {counted(rows.length, "agent")}
+                </Pager>
+              </>
+            )
+          }
         </Loaded>
       </Card>
     </>

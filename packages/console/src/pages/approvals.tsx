@@ -1,9 +1,9 @@
-import { type PageProps } from "../live/route.ts";
+import type { VNode } from "preact";
+import type { PageProps } from "../live/route.ts";
 import { useLive } from "../live/use-live.ts";
 import { Card, Empty, Loaded } from "../view/layout.tsx";
 import { Pager, pageStart } from "../view/table.tsx";
 import { TaskDetails } from "./task-details.tsx";
-import { type VNode } from "preact";
 
 export function Approvals({ params }: PageProps): VNode {
   const after = pageStart(params);
@@ -12,9 +12,21 @@ export function Approvals({ params }: PageProps): VNode {
     <Loaded live={live}>
       {({ approvals, next }) => (
         <>
-          {approvals.length === 0 && <Card><Empty icon="approve" title="Nothing waits for you">A task that the policy holds appears here.</Empty></Card>}
+          {approvals.length === 0 && (
+            <Card>
+              <Empty icon="approve" title="Nothing waits for you">
+                A task that the policy holds appears here.
+              </Empty>
+            </Card>
+          )}
           {/* New ones go below, so that no other task's button moves under the pointer. */}
-          {approvals.toReversed().map(({ id, task }) => <Card key={id}><div class="inset"><TaskDetails task={task} /></div></Card>)}
+          {approvals.toReversed().map(({ id, task }) => (
+            <Card key={id}>
+              <div class="inset">
+                <TaskDetails task={task} />
+              </div>
+            </Card>
+          ))}
           {(next || after) && <Pager params={params} next={next} />}
         </>
       )}

@@ -1,12 +1,12 @@
-import { type PageProps } from "../live/route.ts";
+import { type AuditEntry, SECOND } from "@agentbus/protocol";
+import type { VNode } from "preact";
+import type { PageProps } from "../live/route.ts";
 import { useLive } from "../live/use-live.ts";
-import { Search, Choice } from "../view/filters.tsx";
-import { visible, Text, Ago } from "../view/text.tsx";
+import { Choice, Search } from "../view/filters.tsx";
 import { whole } from "../view/format.ts";
-import { Card, Empty, Loaded, Badge } from "../view/layout.tsx";
-import { Table, Pager, pageStart } from "../view/table.tsx";
-import { SECOND, type AuditEntry } from "@agentbus/protocol";
-import { type VNode } from "preact";
+import { Badge, Card, Empty, Loaded } from "../view/layout.tsx";
+import { Pager, pageStart, Table } from "../view/table.tsx";
+import { Ago, Text, visible } from "../view/text.tsx";
 
 const KINDS: AuditEntry["kind"][] = ["denial", "approval", "redrive", "discard", "purge", "token", "peer", "backup"];
 
@@ -23,13 +23,42 @@ export function Audit({ params }: PageProps): VNode {
         <Loaded live={live}>
           {({ entries, next }) => (
             <>
-              {entries.length === 0 ? <Empty icon="audit" title="No entries">Nothing that fits is on this page of the trail.</Empty> : (
-                <Table label="Audit trail" rows={entries} keyOf={({ id }) => id} columns={[
-                  { title: "When", cell: ({ time }) => <Ago time={time} /> },
-                  { title: "What", cell: ({ kind, action, times }) => <Badge of={kind}>{visible(action)}{times && ` × ${whole(times)}`}</Badge> },
-                  { title: "By", cell: ({ by }) => <Text of={by} /> },
-                  { title: "Details", class: "fill wrap", cell: ({ details }) => Object.entries(details).map(([name, value]) => <span key={name} class="tag">{name} <b><Text of={[value].flat().join(", ")} /></b></span>) },
-                ]} />
+              {entries.length === 0 ? (
+                <Empty icon="audit" title="No entries">
+                  Nothing that fits is on this page of the trail.
+                </Empty>
+              ) : (
+                <Table
+                  label="Audit trail"
+                  rows={entries}
+                  keyOf={({ id }) => id}
+                  columns={[
+                    { title: "When", cell: ({ time }) => <Ago time={time} /> },
+                    {
+                      title: "What",
+                      cell: ({ kind, action, times }) => (
+                        <Badge of={kind}>
+                          {visible(action)}
+                          {times && ` × ${whole(times)}`}
+                        </Badge>
+                      ),
+                    },
+                    { title: "By", cell: ({ by }) => <Text of={by} /> },
+                    {
+                      title: "Details",
+                      class: "fill wrap",
+                      cell: ({ details }) =>
+                        Object.entries(details).map(([name, value]) => (
+                          <span key={name} class="tag">
+                            {name}{" "}
+                            <b>
+                              <Text of={[value].flat().join(", ")} />
+                            </b>
+                          </span>
+                        )),
+                    },
+                  ]}
+                />
               )}
               {(next || params.from) && <Pager params={params} next={next} />}
             </>

@@ -1,9 +1,9 @@
-import { type Params } from "../live/route.ts";
-import { useAction } from "../live/use-action.ts";
+import { type Message, RawJson } from "@agentbus/protocol";
+import type { VNode } from "preact";
+import type { Params } from "../live/route.ts";
 import { useSession } from "../live/session.ts";
+import { useAction } from "../live/use-action.ts";
 import { Problem } from "../view/layout.tsx";
-import { RawJson, type Agent, type Message } from "@agentbus/protocol";
-import { type VNode } from "preact";
 
 function jsonOf(text: string): RawJson {
   JSON.parse(text);
@@ -20,10 +20,17 @@ export function Composer({ answering, onSent }: { answering?: Message; onSent?(i
     const { kind = "to", target = "", text = "", json, commons } = Object.fromEntries(new FormData(form)) as Params;
     const where = !answering
       ? { [kind]: target.trim() }
-      : answering.topic ? { topic: answering.topic } : { to: answering.sender === me.sub ? answering.to : answering.sender };
+      : answering.topic
+        ? { topic: answering.topic }
+        : { to: answering.sender === me.sub ? answering.to : answering.sender };
     run(async (bus) => {
       const payload = json ? jsonOf(text) : text;
-      const sent = await bus.send({ ...where, payload, reply_to: answering?.msg_group, scope: commons ? "commons" : undefined });
+      const sent = await bus.send({
+        ...where,
+        payload,
+        reply_to: answering?.msg_group,
+        scope: commons ? "commons" : undefined,
+      });
       form.reset();
       onSent?.(sent.msg_group);
     });
@@ -32,16 +39,25 @@ export function Composer({ answering, onSent }: { answering?: Message; onSent?(i
     <form class="form" onSubmit={submit}>
       {!answering && (
         <div class="toolbar">
-          <select name="kind" aria-label="Send to"><option value="to">Agent</option><option value="topic">Topic</option></select>
+          <select name="kind" aria-label="Send to">
+            <option value="to">Agent</option>
+            <option value="topic">Topic</option>
+          </select>
           <input class="grow" name="target" aria-label="Recipient" placeholder="Its name" required />
         </div>
       )}
       <textarea name="text" rows={3} aria-label="Message" placeholder={`Write as ${me.sub}`} required />
       <Problem error={error} />
       <div class="toolbar">
-        <label class="check"><input type="checkbox" name="json" /> JSON</label>
-        <label class="check"><input type="checkbox" name="commons" /> May leave this hub</label>
-        <button type="submit" class="primary end" disabled={busy}>{answering ? "Reply" : "Send"}</button>
+        <label class="check">
+          <input type="checkbox" name="json" /> JSON
+        </label>
+        <label class="check">
+          <input type="checkbox" name="commons" /> May leave this hub
+        </label>
+        <button type="submit" class="primary end" disabled={busy}>
+          {answering ? "Reply" : "Send"}
+        </button>
       </div>
     </form>
   );

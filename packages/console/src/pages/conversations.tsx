@@ -1,15 +1,15 @@
+import { type Message, SECOND } from "@agentbus/protocol";
+import type { VNode } from "preact";
+import { useMemo, useState } from "preact/hooks";
 import { href, hrefWith, type PageProps } from "../live/route.ts";
 import { useLive } from "../live/use-live.ts";
-import { Search } from "../view/filters.tsx";
-import { Ago } from "../view/text.tsx";
 import { Dialog } from "../view/dialog.tsx";
-import { Addressing, TraceLink, MessageBody } from "../view/message.tsx";
-import { Excerpt } from "../view/payload.tsx";
+import { Search } from "../view/filters.tsx";
 import { Card, Empty, Loaded } from "../view/layout.tsx";
+import { Addressing, MessageBody, TraceLink } from "../view/message.tsx";
+import { Excerpt } from "../view/payload.tsx";
+import { Ago } from "../view/text.tsx";
 import { Composer } from "./composer.tsx";
-import { SECOND, type Message } from "@agentbus/protocol";
-import { type VNode } from "preact";
-import { useState, useMemo } from "preact/hooks";
 
 const LATEST = 200;
 
@@ -37,7 +37,13 @@ function Thread({ id }: { id: string }): VNode {
             <ol class="timeline">
               {messages.map((message) => (
                 <li key={message.msg_group}>
-                  <div class="toolbar"><Addressing of={message} /><Ago time={message.created} /><span class="end"><TraceLink id={message.msg_group} /></span></div>
+                  <div class="toolbar">
+                    <Addressing of={message} />
+                    <Ago time={message.created} />
+                    <span class="end">
+                      <TraceLink id={message.msg_group} />
+                    </span>
+                  </div>
                   <MessageBody of={message} />
                 </li>
               ))}
@@ -45,7 +51,11 @@ function Thread({ id }: { id: string }): VNode {
           </div>
         )}
       </Loaded>
-      {last.message && <div class="inset ruled"><Composer answering={last.message} /></div>}
+      {last.message && (
+        <div class="inset ruled">
+          <Composer answering={last.message} />
+        </div>
+      )}
     </Card>
   );
 }
@@ -60,35 +70,58 @@ export function Conversations({ params }: PageProps): VNode {
         <Search name="text" params={params} label="Search messages" />
         <Search name="with" params={params} label="To or from agent" />
         <Search name="topic" params={params} label="Topic pattern" />
-        <button type="button" class="primary end" onClick={() => setWriting(true)}>New message</button>
+        <button type="button" class="primary end" onClick={() => setWriting(true)}>
+          New message
+        </button>
       </div>
       <div class={params.thread ? "split opened" : "split"}>
         <Card>
           <Loaded live={live}>
-            {({ messages, more }) => messages.length === 0 ? (
-              <Empty icon="talk" title="No messages">Nothing that fits was sent in the last 24 hours.</Empty>
-            ) : (
-              <>
-                <ul class="threads" aria-label="Threads">
-                  {latestByThread(messages).map(([id, message]) => (
-                    <li key={id}>
-                      <a class="row-link" href={hrefWith({ thread: id })} aria-current={id === params.thread}><Addressing of={message} /></a>
-                      <Ago time={message.created} />
-                      <Excerpt of={message.payload} />
-                      <span class="faint">{message.thread && "thread"}</span>
-                    </li>
-                  ))}
-                </ul>
-                {more && <footer class="pager">The latest {messages.length} messages. Search to go further back.</footer>}
-              </>
-            )}
+            {({ messages, more }) =>
+              messages.length === 0 ? (
+                <Empty icon="talk" title="No messages">
+                  Nothing that fits was sent in the last 24 hours.
+                </Empty>
+              ) : (
+                <>
+                  <ul class="threads" aria-label="Threads">
+                    {latestByThread(messages).map(([id, message]) => (
+                      <li key={id}>
+                        <a class="row-link" href={hrefWith({ thread: id })} aria-current={id === params.thread}>
+                          <Addressing of={message} />
+                        </a>
+                        <Ago time={message.created} />
+                        <Excerpt of={message.payload} />
+                        <span class="faint">{message.thread && "thread"}</span>
+                      </li>
+                    ))}
+                  </ul>
+                  {more && (
+                    <footer class="pager">The latest {messages.length} messages. Search to go further back.</footer>
+                  )}
+                </>
+              )
+            }
           </Loaded>
         </Card>
-        {params.thread ? <Thread key={params.thread} id={params.thread} /> : <Card><Empty icon="talk" title="Choose a thread">Reading it here leaves it unread for its agents.</Empty></Card>}
+        {params.thread ? (
+          <Thread key={params.thread} id={params.thread} />
+        ) : (
+          <Card>
+            <Empty icon="talk" title="Choose a thread">
+              Reading it here leaves it unread for its agents.
+            </Empty>
+          </Card>
+        )}
       </div>
       {writing && (
         <Dialog title="New message" onClose={() => setWriting(false)}>
-          <Composer onSent={(id) => { setWriting(false); location.assign(href("conversations", { thread: id })); }} />
+          <Composer
+            onSent={(id) => {
+              setWriting(false);
+              location.assign(href("conversations", { thread: id }));
+            }}
+          />
         </Dialog>
       )}
     </>

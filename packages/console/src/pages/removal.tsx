@@ -1,11 +1,11 @@
+import type { Input, Output } from "@agentbus/protocol";
+import type { VNode } from "preact";
+import { useMemo } from "preact/hooks";
 import { useAction } from "../live/use-action.ts";
 import { useLive } from "../live/use-live.ts";
-import { whole, counted, labelOf } from "../view/format.ts";
 import { Dialog } from "../view/dialog.tsx";
-import { Problem, Loaded, Facts } from "../view/layout.tsx";
-import { type Input, type Output } from "@agentbus/protocol";
-import { type VNode } from "preact";
-import { useMemo } from "preact/hooks";
+import { counted, labelOf, whole } from "../view/format.ts";
+import { Facts, Loaded, Problem } from "../view/layout.tsx";
 
 export interface Removal {
   how: "redrive" | "discard";
@@ -30,12 +30,24 @@ export function RemovalDialog({ how, which, onClose }: Removal & { onClose(outco
       <Loaded live={live}>
         {(preview) => (
           <>
-            <p><strong>{counted(preview.count, "dead letter")}</strong>{preview.count > 0 ? `. Each ${EFFECTS[how]}` : " to act on."}</p>
-            <Facts of={{ Reason: which.reason && labelOf(which.reason), Recipient: which.recipient, Containing: which.text }} />
+            <p>
+              <strong>{counted(preview.count, "dead letter")}</strong>
+              {preview.count > 0 ? `. Each ${EFFECTS[how]}` : " to act on."}
+            </p>
+            <Facts
+              of={{ Reason: which.reason && labelOf(which.reason), Recipient: which.recipient, Containing: which.text }}
+            />
             <Problem error={error ?? (preview.failed[0] && `some will be left: ${preview.failed[0].error}`)} />
             <div class="toolbar">
-              <button type="button" class="end" onClick={() => onClose()}>Cancel</button>
-              <button type="button" class={how === "discard" ? "primary bad" : "primary"} disabled={busy || preview.count === 0} onClick={() => confirm(preview)}>
+              <button type="button" class="end" onClick={() => onClose()}>
+                Cancel
+              </button>
+              <button
+                type="button"
+                class={how === "discard" ? "primary bad" : "primary"}
+                disabled={busy || preview.count === 0}
+                onClick={() => confirm(preview)}
+              >
                 {busy ? "Working…" : `${labelOf(how)} ${whole(preview.count)}`}
               </button>
             </div>

@@ -1,15 +1,14 @@
-import { hrefWith, setParams, type PageProps } from "../live/route.ts";
+import { TASK_STATES, type TaskState } from "@agentbus/protocol";
+import type { VNode } from "preact";
+import { hrefWith, type PageProps, setParams } from "../live/route.ts";
 import { useLive } from "../live/use-live.ts";
-import { Search, Choice } from "../view/filters.tsx";
-import { Text, Ago } from "../view/text.tsx";
-import { labelOf } from "../view/format.ts";
 import { Dialog } from "../view/dialog.tsx";
-import { Card, Empty, Loaded, toneOf, Badge } from "../view/layout.tsx";
-import { Table, Pager, pageStart } from "../view/table.tsx";
-import { Agents } from "./agents.tsx";
+import { Choice, Search } from "../view/filters.tsx";
+import { labelOf } from "../view/format.ts";
+import { Badge, Card, Empty, Loaded, toneOf } from "../view/layout.tsx";
+import { Pager, pageStart, Table } from "../view/table.tsx";
+import { Ago, Text } from "../view/text.tsx";
 import { type Task, TaskDetails } from "./task-details.tsx";
-import { type TaskState } from "@agentbus/protocol";
-import { type VNode } from "preact";
 
 interface Step {
   time: string;
@@ -20,25 +19,44 @@ interface Step {
 
 function stepsOf(task: Task): Step[] {
   const { approval, attempts = [], state } = task;
-  const step = (time: string, what: string, by?: string, why?: string): Step => ({ time, state: what, text: [by && `by ${by}`, why].filter(Boolean).join(": "), task });
+  const step = (time: string, what: string, by?: string, why?: string): Step => ({
+    time,
+    state: what,
+    text: [by && `by ${by}`, why].filter(Boolean).join(": "),
+    task,
+  });
   const isTold = state === attempts.at(-1)?.outcome || state === "pending";
   return [
     step(task.created, "dispatched", task.dispatcher),
     ...(approval ? [step(approval.time, approval.decision, approval.by, approval.reason)] : []),
-    ...attempts.flatMap((each) => [step(each.started, "claimed", each.worker), step(each.ended, each.outcome, each.worker, each.error)]),
+    ...attempts.flatMap((each) => [
+      step(each.started, "claimed", each.worker),
+      step(each.ended, each.outcome, each.worker, each.error),
+    ]),
     ...(isTold ? [] : [step(task.updated, state, task.worker, task.error ?? task.note)]),
   ];
 }
 
 function Timeline({ tasks }: { tasks: Task[] }): VNode {
-  const steps = tasks.toReversed().flatMap(stepsOf).sort((left, right) => Date.parse(left.time) - Date.parse(right.time));
+  const steps = tasks
+    .toReversed()
+    .flatMap(stepsOf)
+    .sort((left, right) => Date.parse(left.time) - Date.parse(right.time));
   return (
     <div class="inset">
       <ol class="timeline" aria-label="Timeline">
         {steps.map(({ time, state, text, task }) => (
           <li class={toneOf(state)}>
-            <div class="toolbar"><strong>{labelOf(state)}</strong><span class="prose"><Text of={text} /></span><Ago time={time} /></div>
-            <a href={hrefWith({ open: task.task_id })}><Text of={task.instruction.slice(0, 160)} /></a>
+            <div class="toolbar">
+              <strong>{labelOf(state)}</strong>
+              <span class="prose">
+                <Text of={text} />
+              </span>
+              <Ago time={time} />
+            </div>
+            <a href={hrefWith({ open: task.task_id })}>
+              <Text of={task.instruction.slice(0, 160)} />
+            </a>
           </li>
         ))}
       </ol>
@@ -69,17 +87,45 @@ export function Tasks({ params }: PageProps): VNode {
           {({ tasks, next }) => (
             <>
               {tasks.length === 0 ? (
-                <Empty icon="tasks" title="No tasks">Agents hand out work with <code>dispatch</code>.</Empty>
-              ) : params.ticket ? <Timeline tasks={tasks} /> : (
-                <Table label="Tasks" rows={tasks} keyOf={({ task_id }) => task_id} columns={[
-                  { title: "State", cell: (task) => <Badge of={task.overdue && task.state === "pending" ? "overdue" : task.state} /> },
-                  { title: "Task", class: "fill", cell: (task) => <a class="row-link" href={hrefWith({ open: task.task_id })}><Text of={task.instruction.slice(0, 240)} /></a> },
-                  { title: "Priority", class: "extra", cell: ({ priority }) => priority !== "normal" && <Badge of={priority} /> },
-                  { title: "From", class: "extra", cell: ({ dispatcher }) => <Text of={dispatcher} /> },
-                  { title: "Worker", class: "extra", cell: ({ worker }) => <Text of={worker} /> },
-                  { title: "Attempts", class: "figure extra", cell: (task) => `${task.attempt} of ${task.max_attempts}` },
-                  { title: "Changed", class: "figure", cell: ({ updated }) => <Ago time={updated} /> },
-                ]} />
+                <Empty icon="tasks" title="No tasks">
+                  Agents hand out work with <code>dispatch</code>.
+                </Empty>
+              ) : params.ticket ? (
+                <Timeline tasks={tasks} />
+              ) : (
+                <Table
+                  label="Tasks"
+                  rows={tasks}
+                  keyOf={({ task_id }) => task_id}
+                  columns={[
+                    {
+                      title: "State",
+                      cell: (task) => <Badge of={task.overdue && task.state === "pending" ? "overdue" : task.state} />,
+                    },
+                    {
+                      title: "Task",
+                      class: "fill",
+                      cell: (task) => (
+                        <a class="row-link" href={hrefWith({ open: task.task_id })}>
+                          <Text of={task.instruction.slice(0, 240)} />
+                        </a>
+                      ),
+                    },
+                    {
+                      title: "Priority",
+                      class: "extra",
+                      cell: ({ priority }) => priority !== "normal" && <Badge of={priority} />,
+                    },
+                    { title: "From", class: "extra", cell: ({ dispatcher }) => <Text of={dispatcher} /> },
+                    { title: "Worker", class: "extra", cell: ({ worker }) => <Text of={worker} /> },
+                    {
+                      title: "Attempts",
+                      class: "figure extra",
+                      cell: (task) => `${task.attempt} of ${task.max_attempts}`,
+                    },
+                    { title: "Changed", class: "figure", cell: ({ updated }) => <Ago time={updated} /> },
+                  ]}
+                />
               )}
               {(next || params.from) && <Pager params={params} next={next} />}
             </>
