@@ -3,8 +3,9 @@ import { join } from "node:path";
 import { createClient } from "@agentbus/client";
 import { expect, it, onTestFinished, vi } from "vitest";
 import { stringify } from "yaml";
+import { useRedis } from "../../packages/storage/test/backends/redis-subject.ts";
 import { describeWith } from "../brokers/describe-with.ts";
-import { siteEnv, startTestSite, useRedis } from "../replicas/test-site.ts";
+import { siteEnv, startTestSite } from "../replicas/test-site.ts";
 import { HubProcess } from "../support/hub-process.ts";
 import { tempFolder } from "../support/temp-folder.ts";
 import { nativeClient, PATIENTLY, startBridged, startServer } from "./native.ts";
@@ -69,7 +70,7 @@ describeWith("nats", "the NATS bridge under faults", () => {
 });
 
 describeWith(["nats", "redis", "nginx"], "the NATS bridge among replicas", () => {
-  const redis = useRedis();
+  const { broker: redis } = useRedis();
 
   it("runs in the holder alone, and moves with the core", async () => {
     const [swarm, log] = [await startServer(), await startServer()];
