@@ -18,7 +18,7 @@ const json = (task: unknown) => Task.toJSON(task as Task);
 
 async function start(options?: TestHubOptions) {
   const hub = await startTestHub(options);
-  const token = await hub.token("outsider");
+  const token = await hub.token("outsider", { roles: ["a2a"] });
   const worker = await hub.agent("coder");
 
   /** The SDK's client, which finds its way from the agent card. */
@@ -39,7 +39,7 @@ async function start(options?: TestHubOptions) {
     const { task, lease = "" } = await worker.call("claim", { topic: "swarm.>", wait_ms: 10_000 });
     return { task, held: { task_id: task?.task_id ?? "", lease } };
   }
-  return { hub, worker, client, post, claim, a2a: await client() };
+  return { hub, token, worker, client, post, claim, a2a: await client() };
 }
 
 describe("A2A", () => {
@@ -156,6 +156,7 @@ describe("A2A", () => {
       await expect(other.cancelTask(about(id))).rejects.toThrow(TaskNotFoundError);
       await expect(reader(other.resubscribeTask(about(id)))()).rejects.toThrow(TaskNotFoundError);
       await expect(other.sendMessage(atOnce({ taskId: id }))).rejects.toThrow(TaskNotFoundError);
+      await expect(other.sendMessage(atOnce({ metadata: { parent: id } }))).rejects.toThrow(TaskNotFoundError);
       expect((await other.listTasks(ListTasksRequest.fromJSON({ contextId: "a" }))).tasks).toEqual([]);
     }
     const list = (filters: object) => a2a.listTasks(ListTasksRequest.fromJSON(filters));
@@ -164,6 +165,30 @@ describe("A2A", () => {
     expect([...first.tasks, ...second.tasks].map((task) => task.id)).toEqual(ids.toReversed());
     expect((await list({ contextId: "a", status: "TASK_STATE_SUBMITTED" })).tasks).toHaveLength(2);
     expect((await list({ status: "TASK_STATE_WORKING" })).tasks).toEqual([]);
+  });
+
+  it("is all that a token with the role a2a opens, under the shipped policy and until it is revoked", async () => {
+    const { hub, token, worker, a2a, post } = await start();
+    const { task } = await worker.call("dispatch", { objective: "Not for outsiders" });
+    const bus = hub.client({ token, transport: "http" });
+    const forbidden = { code: "forbidden" };
+    for (const agent_id of ["outsider", "outsider/x"]) {
+      await expect(bus.call("get_task", { agent_id, task_id: task.task_id })).rejects.toMatchObject(forbidden);
+      await expect(bus.call("send", { agent_id, to: "coder", payload: 1 })).rejects.toMatchObject(forbidden);
+      for (const action of ["list_tasks", "claim", "history", "roster", "list_locks"] as const) {
+        await expect(bus.call(action, { agent_id })).rejects.toMatchObject(forbidden);
+      }
+    }
+    const events = await fetch(`${hub.url}/events`, { headers: { authorization: `Bearer ${token}` } });
+    expect(events.status).toBe(403);
+
+    const own = (await a2a.sendMessage(atOnce())) as Task;
+    const read = reader(a2a.resubscribeTask(about(own.id)));
+    await read();
+    await hub.owner.call("revoke_token", { name: "outsider" });
+    await hub.owner.call("cancel_task", { task_id: own.id });
+    await expect(read()).rejects.toThrow(/revoked/);
+    expect((await post({ method: "GetTask", params: { id: own.id } })).status).toBe(401);
   });
 
   it("keeps large integers whole both ways, and line breaks out of a frame", async () => {

@@ -1,4 +1,4 @@
-export const ROLES = ["agent", "operator", "metrics"] as const;
+export const ROLES = ["agent", "operator", "metrics", "a2a"] as const;
 
 export type Role = (typeof ROLES)[number];
 

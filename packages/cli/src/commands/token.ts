@@ -14,7 +14,7 @@ const create = command({
   args: ["NAME"],
   about: "Prints the token and nothing else. The hub keeps no copy. It also works while the home's hub is not running.",
   flags: {
-    role: { value: "ROLE", multiple: true, help: "agent, operator or metrics (default: agent)" },
+    role: { value: "ROLE", multiple: true, help: "agent, operator, metrics or a2a (default: agent)" },
     ttl: { value: "TIME", help: "How long it lasts (default: 30d)" },
     agents: { value: "GLOB", multiple: true, help: "Names that it may act as (default: NAME and NAME/*)" },
     ...FLAGS,

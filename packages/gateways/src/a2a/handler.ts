@@ -99,6 +99,8 @@ export class TaskRequests implements A2ARequestHandler {
       if (error instanceof BusError) this.refusal = error;
       throw error;
     }
+    // A child shows its parent's ticket and trace.
+    if (typeof input.parent === "string") await this.#own(input.parent, tenant);
     return (await this.#call("dispatch", { tenant: tenant || undefined, ...input })).task;
   }
 
