@@ -6,8 +6,10 @@ import { bodyText } from "./http-request.ts";
 import { type Endpoint, replyIn, unreachable, urlOf } from "./transport.ts";
 
 const HANDSHAKE_MS = 10 * SECOND;
-const PING_MS = 10 * SECOND;
-const SILENT_PINGS = 3;
+const CHECK_MS = 10 * SECOND;
+/** Longer than a long poll, so that a waiting agent costs the hub no pings. */
+const IDLE_CHECKS = 4;
+const CHECKS_AFTER_PING = 2;
 
 /** An open WebSocket to a hub. */
 export interface HubSocket {
@@ -55,14 +57,13 @@ export const dial: Dial = async (endpoint, events) => {
   });
 
   const tcp: Socket = upgrade.socket;
-  let [lastRead, silences] = [0, 0];
-  const watchdog = setInterval(() => {
-    silences = tcp.bytesRead === lastRead ? silences + 1 : 0;
-    lastRead = tcp.bytesRead;
-    if (silences < SILENT_PINGS) return silences > 0 ? socket.ping() : undefined;
-    cause = "it stopped answering";
-    socket.terminate();
-  }, PING_MS).unref();
+  const watchdog = watchForSilence(tcp, {
+    ping: () => socket.ping(),
+    giveUp() {
+      cause = "it stopped answering";
+      socket.terminate();
+    },
+  });
   socket.on("message", (data) => events.frame(data.toString()));
   socket.once("close", () => {
     clearInterval(watchdog);
@@ -87,4 +88,20 @@ export const dial: Dial = async (endpoint, events) => {
 async function refusalIn(endpoint: Endpoint, response: IncomingMessage): Promise<BusError> {
   const reply = replyIn(endpoint, response.statusCode, await bodyText(response), JSON.parse);
   return reply.ok ? unreachable(endpoint, "it did not open a stream") : BusError.from(reply.error);
+}
+
+/** Pings when a call has gone unanswered or nothing has come for long, and gives up if the ping is not answered either. */
+function watchForSilence(tcp: Socket, { ping, giveUp }: { ping(): void; giveUp(): void }): NodeJS.Timeout {
+  let [read, written, silences] = [0, 0, 0];
+  let pingedAt: number | undefined;
+  return setInterval(() => {
+    const hasWritten = tcp.bytesWritten !== written;
+    if (tcp.bytesRead === read) silences++;
+    else [silences, pingedAt] = [0, undefined];
+    [read, written] = [tcp.bytesRead, tcp.bytesWritten];
+    if (pingedAt !== undefined) return silences - pingedAt >= CHECKS_AFTER_PING ? giveUp() : undefined;
+    if (silences < (hasWritten ? 1 : IDLE_CHECKS)) return;
+    pingedAt = silences;
+    ping();
+  }, CHECK_MS).unref();
 }

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { homedir } from "node:os";
 import { join } from "node:path";
+import { setFlagsFromString } from "node:v8";
 import { createLogger, type Hub, resolveBackend, startHub } from "@agentbus/hub";
 import { PATHS, systemClock } from "@agentbus/protocol";
 import { command } from "../frame/command.ts";
@@ -47,6 +48,8 @@ export const run = command({
   },
   examples: ["agentbus serve", "agentbus serve --port 7700 --home ./hub --log-backend memory"],
   async run(flags) {
+    // V8 would let garbage grow to several times the live heap before it collects.
+    setFlagsFromString("--heap-growing-percent=30");
     const config = configFor(flags);
     const stop = stopSignal();
     let hub: Hub | undefined;

@@ -53,9 +53,9 @@ export class Roster {
     for await (const [, value] of scanAll(this.context.storage.state, PREFIX)) this.#add(JSON.parse(value));
   }
 
-  #add(stored: Stored): Member {
-    const member = { ...stored, waiting: 0, instanceKey: `instance/${stored.tenant}/${stored.agent}` };
-    getOrAdd(this.#tenants, stored.tenant, () => new Map()).set(stored.agent, member);
+  #add({ tenant, agent, profile, lastSeen, left }: Stored): Member {
+    const member = { tenant, agent, profile, lastSeen, left, waiting: 0, instanceKey: `instance/${tenant}/${agent}` };
+    getOrAdd(this.#tenants, tenant, () => new Map()).set(agent, member);
     this.#suggestions.clear();
     return member;
   }
