@@ -48,14 +48,16 @@ export function Audit({ params }: PageProps): VNode {
                       title: "Details",
                       class: "fill wrap",
                       cell: ({ details }) =>
-                        Object.entries(details).map(([name, value]) => (
-                          <span key={name} class="tag">
-                            {name}{" "}
-                            <b>
-                              <Text of={[value].flat().join(", ")} />
-                            </b>
-                          </span>
-                        )),
+                        Object.entries(details)
+                          .filter(([, value]) => `${value}` !== "")
+                          .map(([name, value]) => (
+                            <span key={name} class="tag">
+                              {name}{" "}
+                              <b>
+                                <Text of={[value].flat().join(", ")} />
+                              </b>
+                            </span>
+                          )),
                     },
                   ]}
                 />

@@ -34,8 +34,10 @@ function Pill({
 
 /** This hub in the middle and its peers around it, since a hub knows the state of its own links alone. */
 function Graph({ hub, links }: { hub: string; links: Link[] }): VNode {
-  const radius = links.length < 3 ? 40 : Math.max(160, links.length * 22);
-  const [width, height] = [Math.max(900, radius * 4), radius * 2 + 110];
+  // On a narrow screen the first link points up, where there is room for its label.
+  const upright = innerWidth < 600;
+  const radius = links.length < 3 && !upright ? 40 : Math.max(160, links.length * 22);
+  const [width, height] = [upright ? 420 : Math.max(900, radius * 4), radius * 2 + 110];
   return (
     <div class="graph">
       <svg
@@ -46,8 +48,8 @@ function Graph({ hub, links }: { hub: string; links: Link[] }): VNode {
         aria-label="The mesh"
       >
         {links.map(({ id, state, backlog }, index) => {
-          const angle = (2 * Math.PI * index) / links.length;
-          const [x, y] = [Math.cos(angle) * (width / 2 - 130), Math.sin(angle) * radius];
+          const angle = (2 * Math.PI * index) / links.length - (upright ? Math.PI / 2 : 0);
+          const [x, y] = [Math.cos(angle) * (width / 2 - (upright ? 50 : 130)), Math.sin(angle) * radius];
           return (
             <g key={id} class={toneOf(state)}>
               <line x2={x} y2={y} />
