@@ -77,6 +77,8 @@ describe("a mesh", () => {
         );
       }
       await settled(...hubs);
+      // A message that was sent back along its path would be refused there, and its sender told.
+      expect((await Promise.all(writers.map(drain))).flat()).toEqual([]);
       for (const [at, reader] of readers.entries()) {
         const got = (await drain(reader)) as [number, number][];
         for (const origin of range(HUBS)) {
