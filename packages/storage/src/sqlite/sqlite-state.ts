@@ -20,8 +20,7 @@ export class SqliteState implements StateStore {
     const { sql } = database;
     sql.exec(`
       CREATE TABLE IF NOT EXISTS state (key TEXT PRIMARY KEY, value TEXT NOT NULL, expires INTEGER) WITHOUT ROWID;
-      CREATE TABLE IF NOT EXISTS expiries (due INTEGER, keys TEXT NOT NULL);
-      CREATE INDEX IF NOT EXISTS expiries_by_time ON expiries (due);`);
+      CREATE TABLE IF NOT EXISTS expiries (due INTEGER PRIMARY KEY, keys TEXT NOT NULL);`);
     const get = sql
       .prepare<[string, number], string>("SELECT value FROM state WHERE key = ? AND (expires IS NULL OR expires > ?)")
       .pluck();
@@ -34,7 +33,9 @@ export class SqliteState implements StateStore {
       .raw();
     this.#put = sql.prepare("INSERT OR REPLACE INTO state VALUES (?, ?, ?)");
     this.#delete = sql.prepare("DELETE FROM state WHERE key = ?");
-    this.#putExpiry = sql.prepare("INSERT INTO expiries VALUES (?, ?)");
+    this.#putExpiry = sql.prepare(
+      "INSERT INTO expiries VALUES (?, ?) ON CONFLICT DO UPDATE SET keys = keys || ',' || excluded.keys",
+    );
   }
 
   async get(keys: readonly string[]): Promise<(string | undefined)[]> {
@@ -58,7 +59,7 @@ export class SqliteState implements StateStore {
           if (value !== null && expires !== undefined && !expiring.get(expires)?.push(key))
             expiring.set(expires, [key]);
         }
-        for (const [due, keys] of expiring) this.#putExpiry.run(due, JSON.stringify(keys));
+        for (const [due, keys] of expiring) this.#putExpiry.run(Math.ceil(due), JSON.stringify(keys).slice(1, -1));
       },
     });
   }
@@ -69,7 +70,7 @@ export class SqliteState implements StateStore {
     const anyDue = sql.prepare<[number]>("SELECT 1 FROM expiries WHERE due <= ? LIMIT 1");
     const takeDue = sql
       .prepare<[number], string>(
-        "DELETE FROM expiries WHERE rowid = (SELECT rowid FROM expiries WHERE due <= ?) RETURNING keys",
+        "DELETE FROM expiries WHERE due = (SELECT due FROM expiries WHERE due <= ?) RETURNING keys",
       )
       .pluck();
     const remove = sql.prepare<[string, number]>(
@@ -79,7 +80,7 @@ export class SqliteState implements StateStore {
       for (let swept = 0; swept < SWEEP_ROWS; ) {
         const keys = takeDue.get(now);
         if (keys === undefined) return;
-        swept += 1 + remove.run(keys, now).changes;
+        swept += 1 + remove.run(`[${keys}]`, now).changes;
       }
     };
     while (anyDue.get(now)) await this.database.write({ run: sweepSome });
