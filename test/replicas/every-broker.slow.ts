@@ -5,11 +5,9 @@ import { behaviourTests, describeSiteOn } from "./on-broker.ts";
 
 for (const name of BROKER_NAMES) {
   describeSiteOn(name, (broker, redis) => {
-    // `npm test` runs these on the other two.
-    if (name === "nats" || name === "redis") {
-      behaviourTests(broker, redis);
-      lapsedHolderTests(broker, redis);
-    }
+    // `npm test` runs these on the other brokers.
+    if (name === "nats" || name === "redis") behaviourTests(broker, redis);
+    if (name === "nats") lapsedHolderTests(broker, redis);
     faultTests(broker, redis);
   });
 }

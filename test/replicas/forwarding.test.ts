@@ -12,10 +12,13 @@ import { describeWith } from "../brokers/describe-with.ts";
 import { freePort } from "../support/free-port.ts";
 import { tempFolder } from "../support/temp-folder.ts";
 import { startTestHub, type TestHubOptions } from "../support/test-hub.ts";
+import { lapsedHolderTests } from "./lapsed.ts";
 import { siteEnv, startTestSite } from "./test-site.ts";
 
 describeWith(["redis", "nginx"], "replicas", () => {
   const { broker: redis, cli } = useRedis();
+
+  lapsedHolderTests(redis, redis);
 
   async function start(options?: TestHubOptions) {
     const site = await startTestSite(siteEnv(redis(), redis()), options);

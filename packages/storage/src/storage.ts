@@ -4,6 +4,7 @@ import { databaseFile, HomeLogs, type StorageOptions } from "./home-logs.ts";
 import { notedTenants, noteTenant } from "./migrate/backend-record.ts";
 import { refuseIfStateMoved } from "./migrate/state-place.ts";
 import { adopt, refuseStranding, release } from "./migrate/switch-guard.ts";
+import { WriteAhead } from "./replicas/write-ahead.ts";
 import { isBroker, resolveBackend } from "./resolver.ts";
 import type { Backend } from "./settings.ts";
 import { type BackupOptions, writeBackup } from "./sqlite/backup.ts";
@@ -29,6 +30,12 @@ export interface Storage {
   /** Whether a commit is one transaction. If not, a failure or a crash can store its records without its state. */
   readonly commitsAtomically: boolean;
 
+  /**
+   * Set where a paused holder's records can reach the log after its successor has started. The row is stored before the
+   * next commit's records set out, and deleted with that commit's state, so the successor knows what may yet come.
+   */
+  readonly writeAhead?: (row: StateWrite) => void;
+
   /** The room left on the hub's own disk. */
   freeBytes(): number;
 
@@ -47,7 +54,7 @@ function commitTogether(log: BusLog, state: StateStore): Storage["commit"] {
 }
 
 /** Under a lease even an empty state write is made: it fails if a successor may have started without these records. */
-function commitLogFirst(log: BusLog, state: StateStore, fenced: boolean): Storage["commit"] {
+function commitLogFirst(log: Pick<BusLog, "append">, state: StateStore, fenced: boolean): Storage["commit"] {
   // A commit's state write is issued after those of all earlier commits, however quickly its own records went in.
   let earlierIssued: Promise<unknown> = Promise.resolve();
   return async ({ records = [], stateWrites = [] }) => {
@@ -96,15 +103,18 @@ export async function openStorage(options: StorageOptions): Promise<Storage> {
     const log = await logs.open(backend);
     opened = log;
     await adopt(logs, backend, log);
+    // On RabbitMQ a successor starts only once the broker has closed the former holder's connection.
+    const ahead = options.lease && backend !== "rabbitmq" ? new WriteAhead(log, state) : undefined;
     const commit = isBroker(backend)
-      ? commitLogFirst(log, state, options.lease !== undefined)
+      ? commitLogFirst(ahead ?? log, state, options.lease !== undefined)
       : commitTogether(log, state);
     let closed: Promise<void> | undefined;
     return {
       backend,
       log,
       state,
-      commit: notingTenants(commit, await notedTenants(state)),
+      commit: notingTenants(ahead ? (given) => commit(ahead.clearing(given)) : commit, await notedTenants(state)),
+      writeAhead: ahead?.add,
       commitsAtomically: !isBroker(backend),
       freeBytes: () => {
         const { bavail, bsize } = statfsSync(options.home);

@@ -1,9 +1,9 @@
 import { HOUR } from "@agentbus/protocol";
+import { fewAtATime } from "../broker/turns.ts";
 import type { LogRecord } from "../bus-log.ts";
 import { scanAll } from "../state-store.ts";
 import { JournalSegment, type JournalSurroundings, MARK_PREFIX, SEGMENT_PREFIX } from "./journal-segment.ts";
 import type { Session } from "./session.ts";
-import { fewAtATime } from "./turns.ts";
 
 const SEGMENT_SPAN = 6 * HOUR;
 

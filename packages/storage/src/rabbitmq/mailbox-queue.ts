@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { randomTag } from "@agentbus/protocol";
 import type { BrokerContext } from "../backend.ts";
 import type { ByteCache } from "../broker/byte-cache.ts";
+import { Turns } from "../broker/turns.ts";
 import type { Entry, ReadOptions } from "../bus-log.ts";
 import type { Mailbox } from "../mailbox.ts";
 import type { Connector } from "./connector.ts";
@@ -11,7 +12,6 @@ import { PATIENCE, QueueReader } from "./queue-reader.ts";
 import { type QueueRecord, saveQueue } from "./queue-records.ts";
 import { NOT_FOUND, replyCode, type Session } from "./session.ts";
 import { routingKey } from "./topology.ts";
-import { Turns } from "./turns.ts";
 
 export interface QueueSurroundings {
   readonly context: BrokerContext;

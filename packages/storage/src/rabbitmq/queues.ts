@@ -1,13 +1,13 @@
 import { MIB, MINUTE } from "@agentbus/protocol";
 import type { BrokerContext } from "../backend.ts";
 import { ByteCache } from "../broker/byte-cache.ts";
+import { fewAtATime } from "../broker/turns.ts";
 import { deadMailbox, type Mailbox } from "../mailbox.ts";
 import type { Connector } from "./connector.ts";
 import { MailboxQueue, type QueueSurroundings } from "./mailbox-queue.ts";
 import { loadQueues, saveCounts, saveQueue } from "./queue-records.ts";
 import type { NextSerial } from "./sequence.ts";
 import type { Session } from "./session.ts";
-import { fewAtATime } from "./turns.ts";
 
 const MAX_HELD_BYTES = 96 * MIB;
 /** Well within the 30 minutes after which the broker closes a channel for holding a delivery. */

@@ -1,5 +1,6 @@
 import type { Durability } from "@agentbus/protocol";
 import type { BrokerContext } from "../backend.ts";
+import { fewAtATime, Turns } from "../broker/turns.ts";
 import type { BusLog, Entry, LogRecord, ReadOptions } from "../bus-log.ts";
 import type { Mailbox } from "../mailbox.ts";
 import { Connector } from "./connector.ts";
@@ -13,7 +14,6 @@ import { saveCounts } from "./queue-records.ts";
 import { Queues } from "./queues.ts";
 import type { NextSerial } from "./sequence.ts";
 import type { Session } from "./session.ts";
-import { fewAtATime, Turns } from "./turns.ts";
 
 export class RabbitMqLog implements BusLog<Position> {
   readonly #connector: Connector;

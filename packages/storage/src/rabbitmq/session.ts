@@ -2,8 +2,8 @@ import { SECOND } from "@agentbus/protocol";
 import { type Channel, type ChannelModel, type ConfirmChannel, connect, type Options } from "amqplib";
 import type { BrokerUrl } from "../broker/address.ts";
 import { CALL_DEADLINE, withDeadline } from "../broker/health.ts";
+import { Turns } from "../broker/turns.ts";
 import { ReadingChannel } from "./reading-channel.ts";
-import { Turns } from "./turns.ts";
 import { Watchdog } from "./watchdog.ts";
 
 const READING_CHANNELS = 8;

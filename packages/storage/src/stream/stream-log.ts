@@ -2,6 +2,7 @@ import { DEFAULT_TENANT, type Durability, KIB, MIB, SECOND } from "@agentbus/pro
 import { type BrokerContext, LEASE_IN_DOUBT } from "../backend.ts";
 import { ByteCache } from "../broker/byte-cache.ts";
 import { refuseDataLoss } from "../broker/start-checks.ts";
+import { Turns } from "../broker/turns.ts";
 import { type BusLog, BusLogUnavailable, type Entry, type LogRecord, type ReadOptions } from "../bus-log.ts";
 import { SEGMENT_RECORDS, segmentOf } from "../embedded/segments.ts";
 import { deadMailbox, type Mailbox } from "../mailbox.ts";
@@ -36,7 +37,7 @@ export class StreamLog implements BusLog<number> {
   readonly #index: StreamIndex;
   readonly #link: StreamLink;
   /** Whatever moves the index's tip takes turns here. */
-  #turns: Promise<unknown> = Promise.resolve();
+  readonly #turns = new Turns();
   #gathering: { encoded: EncodedRecord[]; stored: Promise<void> } | undefined;
   #heartbeat: NodeJS.Timeout | undefined;
 
@@ -54,7 +55,7 @@ export class StreamLog implements BusLog<number> {
     private readonly context: BrokerContext,
   ) {
     this.#index = new StreamIndex(context.state, `log/${broker.backend}/`, (id) => this.#cache.delete(id));
-    this.#link = new StreamLink(broker, context, (connection) => this.#inTurn(() => this.#resume(connection)));
+    this.#link = new StreamLink(broker, context, (connection) => this.#turns.take(() => this.#resume(connection)));
   }
 
   get durability(): Durability {
@@ -63,12 +64,6 @@ export class StreamLog implements BusLog<number> {
 
   get outage(): string | undefined {
     return this.#link.outage;
-  }
-
-  #inTurn(work: () => Promise<void>): Promise<void> {
-    const done = this.#turns.then(work);
-    this.#turns = done.catch(() => {});
-    return done;
   }
 
   async #resume({ end }: StreamConnection): Promise<void> {
@@ -89,7 +84,7 @@ export class StreamLog implements BusLog<number> {
   }
 
   #refresh(): Promise<void> {
-    return this.#inTurn(async () => {
+    return this.#turns.take(async () => {
       this.#link.checkAvailable();
       await this.#catchUp();
     });
@@ -130,7 +125,7 @@ export class StreamLog implements BusLog<number> {
     }
     if (!this.#gathering) {
       const gathered: EncodedRecord[] = [];
-      this.#gathering = { encoded: gathered, stored: this.#inTurn(() => this.#fly(gathered)) };
+      this.#gathering = { encoded: gathered, stored: this.#turns.take(() => this.#fly(gathered)) };
     }
     for (const each of encoded) this.#gathering.encoded.push(each);
     return this.#gathering.stored;
@@ -266,7 +261,7 @@ export class StreamLog implements BusLog<number> {
 
   async close(): Promise<void> {
     clearInterval(this.#heartbeat);
-    await this.#turns;
+    await this.#turns.take(() => {});
     await this.#link.close();
     await this.#index.save();
   }
