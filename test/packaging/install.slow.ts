@@ -1,7 +1,7 @@
 // Each install may compile SQLite, which takes a minute or more.
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { cpSync, existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { createInterface } from "node:readline";
@@ -46,6 +46,15 @@ async function serve(cwd: string, [program = "", ...args]: string[], home: strin
   throw new Error(`no hub started:\n${lines.join("\n")}\n${log}`);
 }
 
+/** The console's files are the only ones that a hub reads from its package without importing them. */
+async function expectConsole(home: string) {
+  const page = `${JSON.parse(readFileSync(join(home, "hub.json"), "utf8")).url}/console/`;
+  const html = await (await fetch(page)).text();
+  const files = html.match(/(?<=(src|href)=")[^"]+/g) ?? [];
+  expect(files).toContainEqual(expect.stringMatching(/\.js$/));
+  for (const file of files) expect((await fetch(new URL(file, page))).status, file).toBe(200);
+}
+
 async function expectInstallToWork(source: string) {
   const project = tempFolder();
   const home = join(project, "home");
@@ -56,6 +65,7 @@ async function expectInstallToWork(source: string) {
 
   const { example, closed } = await serve(project, [agentbus, "serve"], home);
   expect(await run(tmpdir(), ["sh", "-ec", example])).toMatch(/alice → bob.*\n {2}hi$/);
+  await expectConsole(home);
 
   // Help loads a command's whole file, so this finds any that the package lacks a dependency for.
   const listed = (await run(project, [agentbus, "--help"])).split("\n\n")[2]?.match(/(?<=^ {2})\S+/gm) ?? [];
