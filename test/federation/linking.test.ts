@@ -107,6 +107,15 @@ describe("registered peers", () => {
     });
   });
 
+  it("take changes that come at once in turn, so that none undoes another", async () => {
+    const [berlin] = await startHubs("berlin");
+    const owner = berlin.client();
+    const register = (terms: object) => owner.call("register_hub", { id: "paris", key: KEY, ...terms });
+    await register({});
+    await Promise.all([register({ export: ["out"] }), register({ import: ["in"] })]);
+    expect(await linkStatus(berlin, "paris")).toMatchObject({ export: ["out"], import: ["in"] });
+  });
+
   it("are out of reach of another tenant's operator", async () => {
     const [berlin] = await startHubs("berlin");
     await berlin.owner.call("register_hub", { id: "paris", key: KEY });

@@ -15,3 +15,4 @@ export type { Parts } from "./parts.ts";
 export { Policy } from "./policy/policy.ts";
 export { policyFile, type Rule, SHIPPED_RULES } from "./policy/rules.ts";
 export type { Tasks } from "./tasks/tasks.ts";
+export { Turns } from "./turns.ts";

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Actor, Handlers, Parts } from "@agentbus/core";
+import { type Actor, type Handlers, type Parts, Turns } from "@agentbus/core";
 import { BusError, quote, suggestion } from "@agentbus/protocol";
-import type { LinkStatus } from "@agentbus/protocol/actions";
+import type { LinkStatus, PeerSettings } from "@agentbus/protocol/actions";
 import { fingerprint } from "./keys.ts";
 import type { Links } from "./links.ts";
 import { faultIn, type Peer, peerFrom } from "./peer.ts";
@@ -84,37 +84,48 @@ export function operatorHandlers({
     return { hubs: await Promise.all(visible.map((peer) => statusOf(peer, ownTenants(peer, actor)))) };
   }
 
+  async function register(settings: PeerSettings, actor: Actor): Promise<void> {
+    // Pinning a new key must not widen the link's filters.
+    const before = peers.get(settings.id);
+    if (before) requireChangeable(before, actor);
+    const peer = peerFrom(settings, before ?? { tenants: [actor.tenant], source: "registered" });
+    requireMaySet(peer, before, actor);
+    if (peer.id === context.hubId) {
+      throw new BusError("invalid_request", `${quote(peer.id)} is this hub's own id: name the other hub`);
+    }
+    const fault = faultIn(peer);
+    if (fault) throw new BusError("invalid_request", fault.message);
+    await peers.register(peer);
+  }
+
+  async function remove(id: string, actor: Actor): Promise<void> {
+    const visible = visibleTo(actor);
+    const peer = visible.find((each) => each.id === id);
+    if (!peer) {
+      const remedy =
+        visible.length > 0
+          ? suggestion(
+              id,
+              visible.map((each) => each.id),
+            )
+          : "this hub has none";
+      throw new BusError("unknown_hub", `there is no link to ${quote(id)}: ${remedy}`);
+    }
+    requireChangeable(peer, actor);
+    await peers.remove(id);
+  }
+
+  // A change starts from the stored peer, so one that overlapped another could bring back a withdrawn key.
+  const changes = new Turns();
+
   return {
     async register_hub({ agent_id: _, sender: _alias, tenant: _acting, ...settings }, actor) {
-      // Pinning a new key must not widen the link's filters.
-      const before = peers.get(settings.id);
-      if (before) requireChangeable(before, actor);
-      const peer = peerFrom(settings, before ?? { tenants: [actor.tenant], source: "registered" });
-      requireMaySet(peer, before, actor);
-      if (peer.id === context.hubId) {
-        throw new BusError("invalid_request", `${quote(peer.id)} is this hub's own id: name the other hub`);
-      }
-      const fault = faultIn(peer);
-      if (fault) throw new BusError("invalid_request", fault.message);
-      await peers.register(peer);
+      await changes.take(settings.id, () => register(settings, actor));
       return list(actor);
     },
 
     async remove_hub({ id }, actor) {
-      const visible = visibleTo(actor);
-      const peer = visible.find((each) => each.id === id);
-      if (!peer) {
-        const remedy =
-          visible.length > 0
-            ? suggestion(
-                id,
-                visible.map((each) => each.id),
-              )
-            : "this hub has none";
-        throw new BusError("unknown_hub", `there is no link to ${quote(id)}: ${remedy}`);
-      }
-      requireChangeable(peer, actor);
-      await peers.remove(id);
+      await changes.take(id, () => remove(id, actor));
       await clearOutboxes();
       return list(actor);
     },
