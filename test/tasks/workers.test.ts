@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { PermanentFailure } from "@agentbus/client";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { eventually } from "../behaviour/steps.ts";
 import { claim, current, dispatch } from "../behaviour/tasks-steps.ts";
 import { hubAndCommand, startNode } from "../cli/agentbus.ts";
@@ -96,6 +96,21 @@ test("a cancel stops the program, and Ctrl-C gives the task back", async () => {
   worker.child.kill("SIGINT");
   expect((await worker.ended).code).toBe(0);
   expect(await current(hub.owner, second)).toMatchObject({ state: "pending", attempt: 0 });
+});
+
+test("a cancel frees the worker although a daemon holds the program's output", async () => {
+  const { hub, start } = await hubAndCommand();
+  const feed = (await hub.client().listen({ topic: "swarm.logs.>" }))[Symbol.asyncIterator]();
+  start(
+    working(`if (!fs.readFileSync(0, "utf8").includes("daemon")) process.exit();
+      const idle = ["-e", "setTimeout(() => {}, 120_000)"];
+      console.error(String(child_process.spawn(process.execPath, idle, { detached: true, stdio: "inherit" }).pid));`),
+  );
+  const [{ task_id }, next] = [await dispatch(hub.owner, "daemon"), await dispatch(hub.owner, "next")];
+  const pid = Number((await feed.next()).value.message.payload.line);
+  onTestFinished(() => void process.kill(pid));
+  await hub.owner.call("cancel_task", { task_id });
+  expect((await hub.owner.outcome(next.task_id)).state).toBe("done");
 });
 
 test("approve lists and frees held tasks, and task show draws the ticket", async () => {

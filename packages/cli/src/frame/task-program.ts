@@ -61,7 +61,12 @@ export async function runProgram({ command, args, input }: Program, task: Task, 
     throw new CannotStart(`cannot run ${quote(command)} (${error.code}): check its name and that it is executable`);
   });
   let killTimer: NodeJS.Timeout | undefined;
-  const kill = (): void => signalAll(child, "SIGKILL");
+  const kill = (): void => {
+    signalAll(child, "SIGKILL");
+    // A daemon that it started has left the group, and could hold these open for ever.
+    child.stdout.destroy();
+    child.stderr.destroy();
+  };
   const stop = (): void => {
     signalAll(child, "SIGTERM");
     killTimer ??= setTimeout(kill, KILL_AFTER_MS);
