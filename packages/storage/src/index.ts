@@ -10,6 +10,7 @@ export { MailWouldBeStranded } from "./migrate/switch-guard.ts";
 export { loadNatsServer } from "./nats/load-server.ts";
 export { joinSite } from "./replicas/join.ts";
 export type { Lease } from "./replicas/lease.ts";
+export { reachesBroker } from "./replicas/reach.ts";
 export type { Holder, ReplicaAddress, Site, SiteOptions } from "./replicas/site.ts";
 export { isBroker, resolveBackend } from "./resolver.ts";
 export { BACKENDS, type Backend, type StorageSettings, storageSettings } from "./settings.ts";

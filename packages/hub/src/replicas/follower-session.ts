@@ -24,6 +24,7 @@ export class FollowerSession {
     private readonly socket: WebSocket,
     private readonly service: Service,
     private readonly events: Context["events"],
+    private readonly onRelief: () => void,
   ) {
     this.#channel = new Channel(socket, (request, texts) => this.#receive(request, texts));
     this.quiet = new Promise((resolve) => {
@@ -47,6 +48,7 @@ export class FollowerSession {
 
   #receive(request: Request, [input = ""]: string[]): void {
     if (request.verb === "quiet") this.#onQuiet();
+    else if (request.verb === "relieve") this.onRelief();
     else if (request.verb === "cancel") this.#end(request.id);
     else {
       const { id } = request;
@@ -62,7 +64,7 @@ export class FollowerSession {
     else this.#channel.send(answer, texts);
   }
 
-  async #run(request: Exclude<Request, { verb: "quiet" | "cancel" }>, input: string): Promise<Result> {
+  async #run(request: Exclude<Request, { verb: "quiet" | "relieve" | "cancel" }>, input: string): Promise<Result> {
     const { service } = this;
     if ("caller" in request) this.#caller = request.caller as Caller;
     switch (request.verb) {

@@ -93,6 +93,10 @@ export class HolderLink implements Service {
     return this.#ask({ verb: "ready", id: ++this.#lastId });
   }
 
+  offerRelief(): void {
+    if (this.socket.readyState === WebSocket.OPEN) this.#channel.send({ verb: "relieve" });
+  }
+
   /** Ends the waits and feeds, and resolves once every call has its reply. */
   async drain(): Promise<void> {
     for (const cancel of this.#cancels) cancel();

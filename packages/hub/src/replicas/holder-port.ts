@@ -23,7 +23,8 @@ export class HolderPort {
   readonly #sessions = new Set<FollowerSession>();
   #leaving = false;
 
-  constructor(secret: Buffer, service: Service, events: Context["events"]) {
+  /** `onRelief` is called when a follower offers to take over. */
+  constructor(secret: Buffer, service: Service, events: Context["events"], onRelief: () => void) {
     this.#server = createServer({ ...SHARED_KEY_TLS, pskCallback: () => secret, handshakeTimeout: HANDSHAKE_MS });
     this.#sockets = new WebSocketServer({ noServer: true, maxPayload: 0 });
     this.#server.on("upgrade", (request, socket, head) => {
@@ -31,7 +32,7 @@ export class HolderPort {
       // The system then notices a follower that has vanished, and its waits stop counting as presence.
       request.socket.setKeepAlive(true, KEEPALIVE_MS);
       this.#sockets.handleUpgrade(request, socket, head, (opened) => {
-        const session = new FollowerSession(opened, service, events);
+        const session = new FollowerSession(opened, service, events, onRelief);
         this.#sessions.add(session);
         opened.once("close", () => this.#sessions.delete(session));
       });

@@ -20,7 +20,9 @@ export type Request =
   | { verb: "ready"; id: number }
   | { verb: "cancel"; id: number }
   /** The answer to `leaving`: no more calls will come. */
-  | { verb: "quiet" };
+  | { verb: "quiet" }
+  /** The answer to `cut-off` of a follower that does reach the broker. */
+  | { verb: "relieve" };
 
 export interface Answer {
   id: number;
@@ -28,8 +30,11 @@ export interface Answer {
   error?: ErrorBody;
 }
 
-/** What the holder says unasked: that it is about to stop, or that a token, which may be the follower's owner token, is revoked. */
-export type Notice = "leaving" | "revoked";
+/**
+ * What the holder says unasked: that it is about to stop, that a token, which may be the follower's owner token, is
+ * revoked, or that it cannot reach the broker.
+ */
+export type Notice = "leaving" | "revoked" | "cut-off";
 
 export type FromHolder = Answer | Notice;
 

@@ -5,9 +5,18 @@
 //      └── the lease or the link is lost
 //
 // A holder that loses its lease, or only its connection to Redis, throws its core away. Rebuilding costs a start, but
-// memory then never disagrees with storage.
+// memory then never disagrees with storage. One that is cut off from the broker gives the lease up, but only to a follower
+// that is not: while the broker is down for all, the core still serves whatever needs no mail.
 import { BusError, errorMessage, SECOND } from "@agentbus/protocol";
-import { type Backend, type Holder, joinSite, type Lease, resolveBackend, type Site } from "@agentbus/storage";
+import {
+  type Backend,
+  type Holder,
+  joinSite,
+  type Lease,
+  reachesBroker,
+  resolveBackend,
+  type Site,
+} from "@agentbus/storage";
 import { ConfigError } from "../config/yaml-file.ts";
 import type { CoreAccess } from "../engine.ts";
 import { type CoreSetup, type RunningCore, runCore } from "../running-core.ts";
@@ -137,6 +146,7 @@ export class Replica implements CoreAccess {
     const { config, key, events, logger } = this.setup;
     this.#unfollow();
     let port: HolderPort | undefined;
+    let relieved = false;
     const term = new Shutdown();
     // Followers go on getting their replies until the lease is free, and take the closing link as their cue.
     term.add(() => port?.close());
@@ -146,7 +156,11 @@ export class Replica implements CoreAccess {
       const running = await runCore(this.setup, { lease, onRevoked: () => port?.tell("revoked") });
       term.add(() => running.close());
       const service = leasedService(running, lease);
-      port = new HolderPort(linkSecret(key, lease.token), service, events);
+      const { log } = running.context.storage;
+      port = new HolderPort(linkSecret(key, lease.token), service, events, () => {
+        relieved ||= log.outage !== undefined;
+        this.#wake?.();
+      });
       const ownHost = EVERY_ADDRESS.includes(config.host) ? (lease.localAddress as string) : config.host;
       const { host = ownHost, port: wanted } = config.replicas;
       await lease.announce({ host, port: await port.listen(config.host, wanted) });
@@ -154,9 +168,14 @@ export class Replica implements CoreAccess {
       this.running = running;
       this.#serveBy(service, "holds the lease and runs the core");
       lease.lost.addEventListener("abort", () => this.#wake?.(), { once: true });
-      while (!this.#stopping && !lease.lost.aborted) await this.#pause();
+      const watch = setInterval(async () => {
+        if (log.outage && !(await reachesBroker(config))) port?.tell("cut-off");
+      }, lease.ms / 2);
+      while (!this.#stopping && !lease.lost.aborted && !relieved) await this.#pause();
+      clearInterval(watch);
       this.service.disconnect(service);
       if (lease.lost.aborted) logger.warn(`this replica has lost the lease: ${errorMessage(lease.lost.reason)}`);
+      else if (relieved) logger.warn("this replica has lost the broker, and hands the lease to one that reaches it");
       await port.quieten();
     } finally {
       this.running = undefined;
@@ -165,6 +184,7 @@ export class Replica implements CoreAccess {
         if (!(error instanceof BusError)) events.emit("fault", { during: "giving up the lease", error });
       });
     }
+    if (relieved) await this.#pause(FAILURE_PAUSE_MS);
   }
 
   async #follow({ token, address, backend }: Holder): Promise<void> {
@@ -182,7 +202,7 @@ export class Replica implements CoreAccess {
   }
 
   async #link(token: string, address: NonNullable<Holder["address"]>): Promise<void> {
-    const { key, owner } = this.setup;
+    const { config, key, owner } = this.setup;
     let leaving = false;
     let link: HolderLink | undefined;
     const leave = (): void => {
@@ -192,6 +212,7 @@ export class Replica implements CoreAccess {
     };
     link = await HolderLink.dial(address, linkSecret(key, token), (notice) => {
       if (notice === "leaving") leave();
+      else if (notice === "cut-off") void reachesBroker(config).then((reaches) => reaches && link?.offerRelief());
       // If this fails the link is gone, and the next one renews the token.
       else if (link) owner.keep(link).catch(() => {});
     });

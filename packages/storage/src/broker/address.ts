@@ -28,3 +28,15 @@ export function parseBrokerUrl(text: string, variable: string, schemes: readonly
     throw invalid;
   }
 }
+
+export interface Server {
+  readonly host: string;
+  readonly port: number;
+}
+
+export function serverOf({ hostname, port }: URL, usualPort: number): Server {
+  return { host: hostname.replace(/^\[|\]$/g, ""), port: Number(port || usualPort) };
+}
+
+/** The URLs in a list with commas between them. A comma inside a password is not followed by a scheme. */
+export const splitUrls = (list: string): string[] => list.split(/,(?=\s*\w+:\/\/)/);

@@ -1,13 +1,9 @@
 import { quote } from "@agentbus/protocol";
 import type { SASLOptions } from "kafkajs";
 import type { Fence } from "../backend.ts";
+import type { Server } from "../broker/address.ts";
 import { readTlsFiles } from "../tls-settings.ts";
 import type { KafkaSettings } from "./settings.ts";
-
-export interface Server {
-  readonly host: string;
-  readonly port: number;
-}
 
 /** Where a cluster is, and how to get in. */
 export interface Endpoint {

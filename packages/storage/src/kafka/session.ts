@@ -5,7 +5,8 @@ import { connect as connectTls } from "node:tls";
 import { SECOND } from "@agentbus/protocol";
 import kafkajs, { type Assigner, type Cluster, type ISocketFactoryArgs } from "kafkajs";
 import { type Fence, LEASE_IN_DOUBT } from "../backend.ts";
-import type { Endpoint, Server } from "./endpoint.ts";
+import type { Server } from "../broker/address.ts";
+import type { Endpoint } from "./endpoint.ts";
 
 interface Connection {
   connect(): Promise<unknown>;

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { SECOND } from "@agentbus/protocol";
 import { credsAuthenticator, type NatsConnection, type NodeConnectionOptions } from "@nats-io/transport-node";
-import { parseBrokerUrl } from "../broker/address.ts";
+import { parseBrokerUrl, splitUrls } from "../broker/address.ts";
 import { BROKERS } from "../resolver.ts";
 import type { StorageSettings } from "../settings.ts";
 import { readTlsFiles } from "../tls-settings.ts";
@@ -21,8 +21,7 @@ export class NatsServer {
     { url: list = "", tls, credentials_file }: StorageSettings["nats"],
     setting: string = BROKERS.nats.variable,
   ) {
-    // A comma inside a password is not followed by a scheme.
-    const urls = list.split(/,(?=\s*\w+:\/\/)/).map((text) => parseBrokerUrl(text, setting, ["nats", "tls"]));
+    const urls = splitUrls(list).map((text) => parseBrokerUrl(text, setting, ["nats", "tls"]));
     const { username, password } = urls.find((each) => each.username) ?? {};
     const secure = tls !== undefined || urls.some(({ url }) => url.protocol === "tls:");
     this.name = `NATS at ${urls.map(({ address }) => address).join(",")}`;

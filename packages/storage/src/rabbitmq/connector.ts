@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { BusError, SECOND } from "@agentbus/protocol";
 import type { BrokerContext } from "../backend.ts";
-import { type BrokerUrl, parseBrokerUrl } from "../broker/address.ts";
+import { type BrokerUrl, parseBrokerUrl, splitUrls } from "../broker/address.ts";
 import { BrokerHealth, CALL_DEADLINE, OPEN_DEADLINE, withDeadline } from "../broker/health.ts";
 import { BrokerRefused } from "../broker/start-checks.ts";
 import { BusLogUnavailable } from "../bus-log.ts";
@@ -35,7 +35,7 @@ export class Connector {
   ) {
     const { url = "", tls } = context.settings.rabbitmq;
     const parse = (text = ""): BrokerUrl => parseBrokerUrl(text, "AGENT_BUS_RABBITMQ_URL", ["amqp", "amqps"]);
-    const [first, ...others] = url.split(/,\s*(?=amqps?:\/\/)/i);
+    const [first, ...others] = splitUrls(url);
     this.nodes = [parse(first), ...others.map(parse)];
     if (tls && this.nodes.some((node) => node.url.protocol === "amqp:")) {
       throw new Error("rabbitmq.tls is set, but amqp:// is not encrypted: start AGENT_BUS_RABBITMQ_URL with amqps://");

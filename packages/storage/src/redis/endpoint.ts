@@ -1,7 +1,7 @@
 import { isIP } from "node:net";
 import { quote, SECOND } from "@agentbus/protocol";
 import { Redis } from "ioredis";
-import { parseBrokerUrl } from "../broker/address.ts";
+import { parseBrokerUrl, serverOf } from "../broker/address.ts";
 import { readTlsFiles, type TlsSettings } from "../tls-settings.ts";
 
 export const CONNECT_TIMEOUT = 4 * SECOND;
@@ -26,8 +26,7 @@ export function endpointOf(text: string, variable: string, tls: TlsSettings | un
   return {
     address,
     secrets,
-    host: url.hostname.replace(/^\[|\]$/g, ""),
-    port: Number(url.port || usualPort),
+    ...serverOf(url, usualPort),
     db: Number(database),
     // As in redis-cli, a lone word before the `@` is the password.
     login: password === undefined ? { password: username } : { username, password },
