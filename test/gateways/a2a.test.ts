@@ -234,6 +234,9 @@ describe("A2A", () => {
       ["[]", {}, 200, /-32600/],
       [{ method: "Nothing", params: {} }, {}, 200, /-32601/],
       [send({ parts: [] }), {}, 200, /-32602.*parts/],
+      [send({ parts: [{ text: { pr: 7 } }] }), {}, 200, /-32602.*part 0/],
+      [send({ parts: [{ text: "Review" }, null] }), {}, 200, /-32602.*part 1/],
+      [{ method: "ListTasks" }, {}, 200, /"result"/],
       [send({ messageId: "" }), {}, 200, /-32602.*messageId/],
       [send({ metadata: { priority: "urgent" } }), {}, 200, /-32602.*urgent/],
       [

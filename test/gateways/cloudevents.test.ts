@@ -100,17 +100,21 @@ describe("POST /events", () => {
     await post("two\nlines", { ...BINARY, "content-type": "text/plain", "ce-subject": "caf%C3%A9%20au%20lait" });
     await post('{"n":1}', { ...BINARY, "ce-id": "2", "content-type": "application/x-www-form-urlencoded" });
     await post(`\ufeff${JSON.stringify(event({ id: "3" }))}\r\n`, { "content-type": "Application/CloudEvents+JSON" });
+    await post("", { ...BINARY, "ce-id": "4", "ce-subject": Buffer.from("größe").toString("latin1") });
+    await post("", { ...BINARY, "ce-id": "5", "ce-subject": "größe", "ce-time": "2016-12-31t23:59:60z" });
     expect(await mail()).toMatchObject([
       { payload: "two\nlines", meta: { cloudevent: { subject: "café au lait" } } },
       { payload: { n: 1 } },
       { payload: null },
+      { meta: { cloudevent: { subject: "größe" } } },
+      { meta: { cloudevent: { subject: "größe" } } },
     ]);
   });
 
   it("makes a task of a pending event, once", async () => {
     const { hub, post, follow } = await start();
     const next = await follow("swarm.>");
-    const data = `{"objective":"Review","context":{"pr":${BIG}}}`;
+    const data = `{"objective":"Review","priority":null,"ticket_id":null,"context":{"pr":${BIG}}}`;
     const head = event({ type: `${TASK}.pending`, ticketid: "T-1", priority: "high" });
     const body = `${JSON.stringify(head).slice(0, -1)},"data":${data}}`;
     const { task_id } = (await post(body)).json;
@@ -162,6 +166,15 @@ describe("POST /events", () => {
       [event({ count: 2 ** 40 }), STRUCTURED, 400, /32-bit/],
       [event({ extra: { data: 1 } }), STRUCTURED, 400, /"extra" is an object/],
       [event({ time: "today" }), STRUCTURED, 400, /"today"/],
+      [event({ time: "2030-02-31T17:00:00Z" }), STRUCTURED, 400, /"2030-02-31/],
+      [event({ specversion: undefined }), STRUCTURED, 400, /specversion is missing/],
+      [event({ type: `${TASK}.pending`, data: { objective: "a", instruction: "b" } }), STRUCTURED, 400, /both/],
+      [
+        '{"objective":"a",}',
+        { ...BINARY, "ce-type": `${TASK}.pending`, "content-type": "" },
+        400,
+        /starts like a JSON/,
+      ],
       [event({ data: 1, data_base64: "AA==" }), STRUCTURED, 400, /both/],
       [event({ data_base64: 'a"' }), STRUCTURED, 400, /base64/],
       [event({ type: "builds.*" }), STRUCTURED, 400, /not a topic/],

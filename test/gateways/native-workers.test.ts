@@ -135,7 +135,7 @@ describeWith("nats", "native workers", () => {
     expect((await offer()).headers?.has("Agentbus-Task-Id")).toBeFalsy();
     const offered = await offer();
     expect(offered.headers?.get("Nats-Ticket-Id")).toBe("plan-1");
-    await native.answer(offered, "failed", { error: "no such PR", retry: false });
+    await native.answer(offered, "failed", { error: "no such PR", retry: false, attempt: null });
     expect(await outcome(alice, offered.json<{ taskid: string }>().taskid)).toMatchObject({
       state: "failed",
       attempt: 1,

@@ -29,10 +29,11 @@ export function rawJson(text: string): RawJson {
   }
 }
 
-/** The members of a JSON object, with those named in `rawKeys` left as text. Nothing for any other value. */
-export function membersOf(json: unknown, rawKeys?: ReadonlySet<string>): JsonObject | undefined {
+/** The members of a JSON object, or nothing for any other value. Many serializers write null for one that is not set. */
+export function membersOf(json: unknown): JsonObject | undefined {
   if (!(json instanceof RawJson) || !whole(json).text.startsWith("{")) return undefined;
-  return parseKeepingRaw(json.text, rawKeys) as JsonObject;
+  const members = Object.entries(parseKeepingRaw(json.text) as JsonObject);
+  return Object.fromEntries(members.filter(([, value]) => value !== null));
 }
 
 export function stringIn(json: unknown): string | undefined {

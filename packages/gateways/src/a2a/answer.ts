@@ -1,8 +1,14 @@
-import { A2A_ERROR_CODE, ERROR_INFO_TYPE, toJsonRpcError, VersionNotSupportedError } from "@a2a-js/sdk/errors";
+import {
+  A2A_ERROR_CODE,
+  ERROR_INFO_TYPE,
+  RequestMalformedError,
+  toJsonRpcError,
+  VersionNotSupportedError,
+} from "@a2a-js/sdk/errors";
 import { JsonRpcTransportHandler, ServerCallContext } from "@a2a-js/sdk/server";
 import type { AgentBus } from "@agentbus/client";
 import { BusError, errorMessage, parseKeepingRaw, quote, stringify } from "@agentbus/protocol";
-import { isObject } from "../json.ts";
+import { isObject, type JsonObject } from "../json.ts";
 import { sseFrame } from "../sse.ts";
 import { A2A_VERSION } from "./card.ts";
 import { TaskRequests } from "./handler.ts";
@@ -34,6 +40,14 @@ function errorOf(error: unknown): object {
   return { code: REFUSED, message: error.message, data: [info] };
 }
 
+/** The SDK would turn any other text into "[object Object]", and fail on a part that is no object. */
+function checkParts({ params }: JsonObject): void {
+  const parts = isObject(params) && isObject(params.message) ? params.message.parts : undefined;
+  if (!Array.isArray(parts)) return;
+  const index = parts.findIndex((part) => !isObject(part) || typeof (part.text ?? "") !== "string");
+  if (index >= 0) throw new RequestMalformedError(`part ${index} is malformed: write {"text": "..."} or {"data": ...}`);
+}
+
 async function* framesOf(id: unknown, first: unknown, rest: AsyncIterable<unknown>): AsyncGenerator<string> {
   yield sseFrame(stringify(first));
   try {
@@ -62,8 +76,9 @@ export async function answerA2a({ bus, agent, body, version, signal }: A2aReques
       const asked = version ? `version ${quote(version)}` : "a request without a version, which means 0.3,";
       throw new VersionNotSupportedError(`${asked} is not supported: send the header A2A-Version: ${A2A_VERSION}`);
     }
+    checkParts(request);
     const context = new ServerCallContext({ requestedVersion: A2A_VERSION });
-    const reply = await new JsonRpcTransportHandler(handler).handle(request, context);
+    const reply = await new JsonRpcTransportHandler(handler).handle({ params: {}, ...request }, context);
     if (handler.refusal) throw handler.refusal;
     if (!(Symbol.asyncIterator in reply)) return { body: stringify(reply) };
     // What fails before the first event is a plain reply, and not a stream.

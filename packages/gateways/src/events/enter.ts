@@ -23,9 +23,15 @@ export function messageOf({ attributes, data, binary }: CloudEvent): Input<"send
 
 function taskOf({ attributes, data, binary }: CloudEvent): Input<"dispatch"> {
   const text = binary ? undefined : stringIn(data);
+  if (attributes.datacontenttype === undefined && text?.trimStart().startsWith("{")) {
+    throw invalid("a task's data starts like a JSON object but is not one: mend it, or send it as text/plain");
+  }
   const { instruction, objective = instruction ?? text, ...rest }: JsonObject = membersOf(data) ?? {};
   if (objective === undefined) {
     throw invalid(`an event of type ${quote(attributes.type)} is a task: give data like {"objective": "Review PR 7"}`);
+  }
+  if (instruction !== undefined && instruction !== objective) {
+    throw invalid('a task\'s data has both "objective" and "instruction": give one, and put the rest under "context"');
   }
   const stray = NOT_FROM_DATA.find((key) => key in rest);
   if (stray) throw invalid(`a task's data cannot set ${quote(stray)}: leave it out, or put it under "context"`);

@@ -1,4 +1,5 @@
 import { BusError, parseKeepingRaw, quote, RawJson, stringify } from "@agentbus/protocol";
+import { z } from "zod";
 import { isObject, type JsonObject, whole } from "../json.ts";
 
 export type Attributes = Record<string, string | number | boolean | undefined>;
@@ -16,7 +17,7 @@ export const BATCH_TYPE = "application/cloudevents-batch+json";
 
 const DATA_KEY = new Set(["data"]);
 const NAME = /^[a-z0-9]+$/;
-const TIME = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$/i;
+const TIME = z.iso.datetime({ offset: true });
 const BASE64 = /^[A-Za-z0-9+/]*={0,2}$/;
 const REQUIRED = ["id", "source", "type"];
 const STRINGS = new Set([...REQUIRED, "datacontenttype", "dataschema", "subject", "time"]);
@@ -27,12 +28,14 @@ export function invalid(message: string): BusError {
 
 const shown = (value: unknown): string => (typeof value === "object" ? "an object or a list" : quote(value));
 
+/** RFC 3339, which unlike zod allows lower case and a leap second. */
+const isTime = (text: string): boolean => TIME.safeParse(text.toUpperCase().replace(":59:60", ":59:59")).success;
+
 /** What is wrong with an attribute, if anything. */
 export function faultIn(name: string, value: unknown): string | undefined {
   if (!NAME.test(name) || name === "data") return "is not an attribute's name: use lower-case letters and digits";
   if (STRINGS.has(name) && (typeof value !== "string" || value === "")) return `is ${shown(value)}: give some text`;
-  if (name === "time" && !TIME.test(value as string))
-    return `is ${shown(value)}: write a time like 2030-01-31T17:00:00Z`;
+  if (name === "time" && !isTime(value as string)) return `is ${shown(value)}: write a time like 2030-01-31T17:00:00Z`;
   if (typeof value === "string" || typeof value === "boolean") return undefined;
   if (typeof value === "number" && value === (value | 0)) return undefined;
   return `is ${shown(value)}: an attribute is text, true, false or a 32-bit integer, so put this in the data`;
@@ -40,7 +43,8 @@ export function faultIn(name: string, value: unknown): string | undefined {
 
 export function checkedAttributes({ specversion, ...given }: JsonObject): CloudEvent["attributes"] {
   if (specversion !== "1.0") {
-    throw invalid(`the event's specversion is ${shown(specversion ?? "")}: send CloudEvents with specversion "1.0"`);
+    const found = specversion === undefined ? "missing" : shown(specversion);
+    throw invalid(`the event's specversion is ${found}: send CloudEvents with specversion "1.0"`);
   }
   const attributes: Attributes = {};
   // Sorted, so that a repeat counts as the same event in whatever order it lists them.

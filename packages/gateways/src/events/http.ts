@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import type { AgentBus } from "@agentbus/client";
 import { BusError, type FeedItem, type Message, quote, type Reply } from "@agentbus/protocol";
 import { sseFrame } from "../sse.ts";
@@ -13,6 +14,16 @@ import {
   structuredEvent,
 } from "./event.ts";
 import { eventOf } from "./leave.ts";
+
+/** Node reads headers as Latin-1. Its own clients write them so, but curl and most others write UTF-8. */
+function asSent(headers: Headers): Headers {
+  const entries = Object.entries(headers).map(([name, value]) => {
+    if (!name.startsWith("ce-")) return [name, value];
+    const bytes = Buffer.from(String(value), "latin1");
+    return [name, isUtf8(bytes) ? bytes.toString() : value];
+  });
+  return Object.fromEntries(entries);
+}
 
 async function replyTo(bus: AgentBus, read: () => CloudEvent): Promise<Reply<Receipt>> {
   try {
@@ -32,7 +43,7 @@ export function takeEvents(
   if (encoding !== "identity") throw invalid(`the body is encoded as ${quote(encoding)}: send it uncompressed`);
   const type = mediaType(headers["content-type"]);
   if (version !== undefined && !type.startsWith("application/cloudevents")) {
-    return replyTo(bus, () => binaryEvent(headers, body));
+    return replyTo(bus, () => binaryEvent(asSent(headers), body));
   }
   if (type !== STRUCTURED_TYPE && type !== BATCH_TYPE) {
     throw invalid(
