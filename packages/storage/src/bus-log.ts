@@ -62,6 +62,9 @@ export interface BusLog<Position = unknown> {
    */
   append(records: readonly LogRecord[]): Promise<void>;
 
+  /** Throws `too_large` if the broker would not take this record, which fails any `append` that holds it. */
+  checkSize?(record: LogRecord): void;
+
   /**
    * The first unacknowledged entries, in order. Changes nothing, and does not wait for appends to come. It gives fewer
    * than `limit` only when `maxBytes` is reached or the mailbox holds no more.

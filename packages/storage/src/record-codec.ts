@@ -18,6 +18,8 @@ type Header = [
 ];
 
 const CHECKSUM_DIGITS = 8;
+const MOST_OTHER_CHARACTERS = 2048;
+export const MAX_BYTES_PER_CHARACTER = 3;
 
 let scratch = Buffer.alloc(0);
 
@@ -39,11 +41,19 @@ export function encodeRecord(record: LogRecord): string {
   return checksum(rest) + rest;
 }
 
+/** False if the record is sure to fit in `maxBytes` with a broker's framing, which spares most records a trial encoding. */
+export function mayExceed({ body, mailboxes, settled = [] }: LogRecord, maxBytes: number): boolean {
+  let characters = body.length + MOST_OTHER_CHARACTERS;
+  for (const { key } of mailboxes) characters += key.length + 1;
+  for (const { key } of settled) characters += key.length + 1;
+  return characters * MAX_BYTES_PER_CHARACTER > maxBytes;
+}
+
 /** Encoded records with a separator between them, written straight to bytes. The next call overwrites the result. */
 export function encodeRecords(records: readonly LogRecord[], separator: number): Buffer {
   const headers = records.map(headerLine);
   const characters = records.reduce((sum, { body }, index) => sum + body.length + (headers[index]?.length ?? 0), 0);
-  const mostBytes = 3 * characters + records.length * (CHECKSUM_DIGITS + 1);
+  const mostBytes = MAX_BYTES_PER_CHARACTER * characters + records.length * (CHECKSUM_DIGITS + 1);
   if (scratch.length < mostBytes) scratch = Buffer.allocUnsafe(2 * mostBytes);
   let end = 0;
   records.forEach(({ body }, index) => {

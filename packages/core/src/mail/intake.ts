@@ -216,6 +216,7 @@ export class Intake {
     }
     const body = messageText(header, submission);
     const record = messageRecord(tenant, header, body, mailboxes, time);
+    this.parts.context.storage.log.checkSize?.(record);
     const volumeWrite = this.parts.volume.spend(record, limited);
 
     // Nothing below can refuse the message.

@@ -89,6 +89,10 @@ export class KafkaLog implements BusLog<Position> {
     return this.parts.health.outage;
   }
 
+  checkSize(record: LogRecord): void {
+    this.#writer.checkSize(record);
+  }
+
   append(records: readonly LogRecord[]): Promise<void> {
     return this.outage ? Promise.reject(new BusLogUnavailable(this.outage)) : this.#writer.append(records);
   }

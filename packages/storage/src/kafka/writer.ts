@@ -4,7 +4,7 @@
 import { BusError, KIB } from "@agentbus/protocol";
 import type { LogRecord } from "../bus-log.ts";
 import type { Mailbox } from "../mailbox.ts";
-import { encodeRecord } from "../record-codec.ts";
+import { encodeRecord, mayExceed } from "../record-codec.ts";
 import type { KafkaClient } from "./client.ts";
 import type { Indexer } from "./indexer.ts";
 import type { Layout } from "./layout.ts";
@@ -53,6 +53,10 @@ export class Writer {
     return new Promise((resolve, reject) => {
       this.#enqueue({ items: records.map((record) => this.#encode(record)), taken: 0, resolve, reject });
     });
+  }
+
+  checkSize(record: LogRecord): void {
+    if (mayExceed(record, this.parts.maxBatchBytes())) this.#encode(record);
   }
 
   /** Runs `work` after all earlier appends and before all later ones. */

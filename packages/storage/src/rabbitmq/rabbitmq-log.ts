@@ -3,6 +3,7 @@ import type { BrokerContext } from "../backend.ts";
 import { fewAtATime, Turns } from "../broker/turns.ts";
 import type { BusLog, Entry, LogRecord, ReadOptions } from "../bus-log.ts";
 import type { Mailbox } from "../mailbox.ts";
+import { mayExceed } from "../record-codec.ts";
 import { Connector } from "./connector.ts";
 import { Journal, type SerialRange } from "./journal.ts";
 import type { JournalSegment } from "./journal-segment.ts";
@@ -60,6 +61,11 @@ export class RabbitMqLog implements BusLog<Position> {
 
   get outage(): string | undefined {
     return this.#connector.outage;
+  }
+
+  checkSize(record: LogRecord): void {
+    const { max_message_size } = this.context.settings.rabbitmq;
+    if (mayExceed(record, max_message_size)) encodeOutgoing(record, max_message_size);
   }
 
   append(records: readonly LogRecord[]): Promise<void> {

@@ -6,7 +6,7 @@ import { Turns } from "../broker/turns.ts";
 import { type BusLog, BusLogUnavailable, type Entry, type LogRecord, type ReadOptions } from "../bus-log.ts";
 import { SEGMENT_RECORDS, segmentOf } from "../embedded/segments.ts";
 import { deadMailbox, type Mailbox } from "../mailbox.ts";
-import { encodeRecord, recordEntry } from "../record-codec.ts";
+import { encodeRecord, MAX_BYTES_PER_CHARACTER, mayExceed, recordEntry } from "../record-codec.ts";
 import { precedes, START, type StreamBroker, type StreamConnection, type StreamItem } from "./connection.ts";
 import { type EncodedRecord, entriesOf, fingerprintOf, gapEntry, pack, recordsOf, type Segment } from "./segment.ts";
 import { StreamIndex } from "./stream-index.ts";
@@ -18,7 +18,6 @@ import { StreamLink } from "./stream-link.ts";
 
 /** A reader of an old entry fetches its whole segment, so segments are small. */
 const SEGMENT_LENGTH = 32 * KIB;
-const MAX_BYTES_PER_CHARACTER = 3;
 const SEGMENTS_PER_EXCHANGE = 32;
 /** Bounds how much of the stream a start after a crash has to read. */
 const MAX_UNSAVED_SEGMENTS = 128;
@@ -116,13 +115,15 @@ export class StreamLog implements BusLog<number> {
     return segment;
   }
 
+  checkSize(record: LogRecord): void {
+    const { latest } = this.#link;
+    if (mayExceed(record, latest.maxBytes)) latest.checkSize?.(encodeRecord(record));
+  }
+
   async append(records: readonly LogRecord[]): Promise<void> {
     this.#link.checkAvailable();
-    const { latest } = this.#link;
+    for (const record of records) this.checkSize(record);
     const encoded = records.map((record) => ({ record, text: encodeRecord(record) }));
-    for (const { text } of encoded) {
-      if (text.length * MAX_BYTES_PER_CHARACTER > latest.maxBytes) latest.checkSize?.(text);
-    }
     if (!this.#gathering) {
       const gathered: EncodedRecord[] = [];
       this.#gathering = { encoded: gathered, stored: this.#turns.take(() => this.#fly(gathered)) };

@@ -290,6 +290,7 @@ describeWith("kafka", "Kafka", () => {
     test("a record over the topic's limit is refused, and others still pass", async () => {
       const fixture = await openFixture(subject);
       await fixture.reopen(() => configure(`${fixture.hubId}.agent_bus_direct`, { "max.message.bytes": "20000" }));
+      expect(() => fixture.log.checkSize?.(fixture.record([bob], "x".repeat(20_000)))).toThrow("over Kafka's limit");
       await expect(fixture.append([bob], "x".repeat(20_000))).rejects.toMatchObject({ code: "too_large" });
       await fixture.append([bob], ...range(5).map(() => "x".repeat(19_000)));
       expect(fixture.log.depth(bob)).toBe(5);

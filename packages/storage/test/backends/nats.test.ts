@@ -1,9 +1,11 @@
 import { randomBytes } from "node:crypto";
-import { randomTag } from "@agentbus/protocol";
+import { parseKeepingRaw, randomTag } from "@agentbus/protocol";
 import { nanos } from "@nats-io/transport-node";
 import { expect, test, vi } from "vitest";
+import { drain } from "../../../../test/behaviour/steps.ts";
 import { describeWith } from "../../../../test/brokers/describe-with.ts";
 import { freePort } from "../../../../test/support/free-port.ts";
+import { startTestHub } from "../../../../test/support/test-hub.ts";
 import { direct, openFixture } from "../conformance/fixture.ts";
 import { useNats } from "./nats-subject.ts";
 import { on, ownBroker, streamSuite } from "./stream-suite.ts";
@@ -60,6 +62,20 @@ describeWith("nats", "nats", () => {
     ]);
     expect(outcomes).toMatchObject([{ reason: { code: "too_large" } }, { status: "fulfilled" }]);
     expect(await values(bob)).toEqual([1]);
+  });
+
+  test("a send over max_payload fails alone, and not with those that the hub takes at the same time", async () => {
+    const hub = await startTestHub({ env: broker().env, config: { limits: { payload_bytes: 2 ** 22 } } });
+    const { doors, owner } = hub.engine;
+    const send = (payload: string) =>
+      doors.call(owner.credential, "send", parseKeepingRaw(JSON.stringify({ to: "bob", payload })) as object);
+    const replies = await Promise.all(["a", randomBytes(2 ** 21).toString("base64"), "b"].map(send));
+    expect(replies).toMatchObject([
+      { ok: true },
+      { error: { message: expect.stringContaining("max_payload") } },
+      { ok: true },
+    ]);
+    expect(await drain(hub.client().as("bob"))).toEqual(["a", "b"]);
   });
 
   test("a cluster keeps three copies, and loses nothing when the stream's leader is killed", async () => {

@@ -188,7 +188,8 @@ export function lossTests(broker: () => RabbitMqBroker) {
   });
 
   test("a record over the broker's size limit is refused, and nothing of its append is stored", async () => {
-    const { append, values } = await openFixture(subject);
+    const { append, values, log, record } = await openFixture(subject);
+    expect(() => log.checkSize?.(record([bob], "x".repeat(16 * MIB)))).toThrow("max_message_size");
     await expect(append([bob], "fits", "x".repeat(16 * MIB))).rejects.toMatchObject({ code: "too_large" });
     await append([bob], "next");
     expect(await values(bob)).toEqual(["next"]);
