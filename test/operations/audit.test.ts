@@ -97,3 +97,12 @@ test("stats counts each tenant's messages since the hub started", async () => {
   expect(Date.parse(counters.now) - Date.parse(counters.since)).toBe(MINUTE);
   expect((await hub.owner.call("stats", { tenant: "other" })).counters.accepted).toBe(0);
 });
+
+test("a purge of old tasks is listed once", async () => {
+  const hub = await startTestHub();
+  const { task } = await hub.owner.call("dispatch", { objective: "Review" });
+  await hub.owner.call("cancel_task", { task_id: task.task_id });
+  await hub.pass(31 * DAY);
+  await hub.restart();
+  expect(await wholeTrail(hub.owner, { kind: "purge" })).toMatchObject([{ action: "tasks", details: { count: 1 } }]);
+});

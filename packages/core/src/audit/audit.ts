@@ -43,9 +43,6 @@ export class Audit {
     events.on("tasks_removed", ({ tenant, by, count }) => {
       void this.record(tenant, { kind: "purge", action: "tasks", by, details: { count } });
     });
-    events.on("tasks_removed", ({ tenant, by, count }) => {
-      void this.record(tenant, { kind: "purge", action: "tasks", by, details: { count } });
-    });
     events.on("dead_letters_removed", ({ tenant, by, how, count }) => {
       if (how === "age") void this.record(tenant, { kind: "purge", action: "dead_letters", by, details: { count } });
     });
