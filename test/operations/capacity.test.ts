@@ -62,6 +62,29 @@ test("ending a trial also removes one that was killed, but not one that is under
   expect((await hub.owner.roster()).roster.map(({ agent_id }) => agent_id)).toEqual(["owner", live, "bob"]);
 });
 
+test("bench does not publish where a real subscriber would get its messages", async () => {
+  const { hub, agentbus } = await hubAndCommand();
+  await hub.owner.as("archivist").subscribe({ topic: ">" });
+  const refused = await agentbus("bench --tenant default --recipients 2 --duration 100ms");
+  expect(refused).toMatchObject({ code: 6, stderr: expect.stringContaining('subscriber of ">"') });
+  expect((await hub.owner.call("stats", {})).unread).toBe(0);
+});
+
+test("ending a trial spares other tenants, even an agent of the same name", async () => {
+  const hub = await startTestHub();
+  const id = newTrial();
+  const name = `${trialPrefix("owner", id)}reader`;
+  const sent = { to: name, payload: 1, idempotency_key: `${id}-1` };
+  const tenants = ["default", `${TRIAL_TENANT}2`, TRIAL_TENANT];
+  for (const tenant of tenants) await hub.owner.as(name).call("send", { ...sent, tenant });
+  expect(await hub.owner.call("end_trial", { id, tenant: TRIAL_TENANT })).toMatchObject({ agents: 1 });
+  for (const tenant of tenants.slice(0, 2)) {
+    expect(await hub.owner.as(name).call("send", { ...sent, tenant })).toMatchObject({ duplicate: true });
+    expect((await hub.owner.call("stats", { tenant })).unread).toBe(1);
+    expect(await journalOf(hub, tenant)).toHaveLength(1);
+  }
+});
+
 const measured: Measured = {
   ...(FIGURES.embedded as Measured),
   ...{ pipelined: 50_000, crowd: 20_000, single: 4000, fanOut: 2000, large: 1500 },

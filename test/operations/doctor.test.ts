@@ -6,7 +6,7 @@ import { inspectHosts, planSettings } from "@agentbus/hosts";
 import { examineHub, loadConfig } from "@agentbus/hub";
 import { type Finding, HOUR, MINUTE } from "@agentbus/protocol";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { range, sendAll } from "../behaviour/steps.ts";
+import { drain, range, sendAll } from "../behaviour/steps.ts";
 import { describeWith } from "../brokers/describe-with.ts";
 import { makeCertificates, startBroker } from "../brokers/index.ts";
 import { commandOn, hubAndCommand } from "../cli/agentbus.ts";
@@ -164,6 +164,16 @@ test("doctor names a peer that is away, has another key, is another hub, has a w
   );
   berlin.clock.advance(3 * MINUTE);
   expect(troubles(await examine(berlin))).toContainEqual(expect.stringMatching(/^warn peer paris: .* s behind .*NTP/));
+});
+
+test("doctor takes no mail from agents whose names are like those of its own", async () => {
+  const hub = await startTestHub();
+  const agents = ["clinic/trial-enrollment/nurse", "ann/doctor"].map((name) => hub.owner.as(name));
+  for (const agent of agents) await agent.send({ to: agent.agent, payload: "real" });
+  hub.clock.advance(5 * MINUTE);
+  await examine(hub);
+  await examineHub({ url: hub.url, token: await hub.token("ann") });
+  for (const agent of agents) expect(await drain(agent)).toEqual(["real"]);
 });
 
 describeWith("redis", "on a broker", () => {

@@ -6,10 +6,11 @@ import { randomTag } from "./ids.ts";
 /** Where the owner's load tests run. Its journal is not kept. */
 export const TRIAL_TENANT = "agentbus.bench";
 
-export const TRIAL_ID = /^trial-[0-9a-v]{10}$/;
+/** An agent with such an id in its name is deleted with its mail, so no name that people would choose may fit. */
+export const TRIAL_ID = /^agentbus-trial-[0-9a-v]{10}$/;
 
 export function newTrial(): string {
-  return `trial-${randomTag()}`;
+  return `agentbus-trial-${randomTag()}`;
 }
 
 /** How the names of a trial's agents start. A token may act under its own subject. */

@@ -6,6 +6,8 @@ import {
   hasRole,
   newTrial,
   type Output,
+  patternCovers,
+  quote,
   SECOND,
   TRIAL_TENANT,
   trialPrefix,
@@ -81,6 +83,17 @@ async function runTrial(options: ConnectOptions, sub: string, trial: string, tes
   }
 }
 
+/** A real subscriber's mailbox would fill with the test's messages, and then miss those that it is there for. */
+async function checkUnheard(operator: AgentBus, tenant: string, topic: string): Promise<void> {
+  const { topics } = await operator.call("status", { tenant });
+  const wide = topics.find((each) => patternCovers(each.topic, topic));
+  if (!wide) return;
+  throw new CommandError(
+    `a subscriber of ${quote(wide.topic)} in the tenant ${tenant} would get every message: leave out --recipients, or use another tenant`,
+    "conflict",
+  );
+}
+
 /** Loads a live hub through agents of its own, and removes them however it ends. */
 export async function loadTest(given: ConnectOptions, test: LoadTest): Promise<LoadResult> {
   const operator = await connect({ ...given, env: { ...process.env, AGENT_BUS_AGENT: undefined } });
@@ -95,6 +108,7 @@ export async function loadTest(given: ConnectOptions, test: LoadTest): Promise<L
     // Only the owner may leave its token's tenant.
     const tenant = given.tenant ?? (sub === "owner" && own === DEFAULT_TENANT ? TRIAL_TENANT : own);
     const id = newTrial();
+    if (test.shape.subscribers) await checkUnheard(operator, tenant, id);
     const cleanUp = (): Promise<Output<"end_trial">> =>
       operator.call("end_trial", { id, tenant }, { retryMs: CLEAN_UP_RETRY_MS });
     const result = await runTrial({ ...given, tenant }, sub, id, test).catch(async (error) => {

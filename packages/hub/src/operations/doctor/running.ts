@@ -15,7 +15,7 @@ async function roundTrip(agent: AgentBus, trial: string): Promise<Finding> {
     return fine("round trip", `sent, received and acknowledged in ${(performance.now() - start).toFixed(1)} ms`);
   } catch (error) {
     if (error instanceof BusError && error.code === "policy_denied") {
-      return warning("round trip", error.message, 'allow bus.send for the agent "*/trial-*" to have it checked');
+      return warning("round trip", error.message, 'allow bus.send for the agent "*/agentbus-*" to have it checked');
     }
     return failure("round trip", errorMessage(error), "mend what else is listed here, and read the hub's log");
   }
@@ -27,7 +27,7 @@ export async function checkRunning(bus: AgentBus): Promise<Finding[]> {
   const trial = newTrial();
   if (!hasRole(roles, "operator")) {
     // Only an operator can remove a trial's agent, so this one is used again and again.
-    const trip = hasRole(roles, "agent") ? [await roundTrip(bus.as(`${sub}/doctor`), trial)] : [];
+    const trip = hasRole(roles, "agent") ? [await roundTrip(bus.as(`${sub}/agentbus-doctor`), trial)] : [];
     return [
       ...trip,
       warning("token", "it is not an operator's, so most checks were left out", "pass an operator's token"),
