@@ -15,16 +15,6 @@ export interface CoreEventMap {
   dead_letter: [letter: { tenant: string; id: string; reason: DeadLetterReason; recipient: string }];
   dead_letters_removed: [removal: { tenant: string; by: string; how: "redrive" | "discard" | "age"; count: number }];
   task: [change: TaskEvent];
-  approval: [
-    decision: {
-      tenant: string;
-      id: string;
-      topic: string;
-      dispatcher: string;
-      decision: "approved" | "denied";
-      by: string;
-    },
-  ];
   tasks_removed: [removal: { tenant: string; by: string; how: "age"; count: number }];
   /** Work that no caller waits for has failed, or a call has failed in a way that its caller cannot mend. */
   fault: [fault: { during: string; error: unknown }];

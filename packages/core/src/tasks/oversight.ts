@@ -20,7 +20,7 @@ export function oversightHandlers(
   board: Board,
   dispatch: Dispatch,
 ): Handlers<"dispatch" | "get_task" | "cancel_task" | "retry_task" | "approve" | "deny"> {
-  const { policy, events } = context;
+  const { policy } = context;
 
   async function decide(
     decision: NonNullable<Task["approval"]>["decision"],
@@ -29,7 +29,7 @@ export function oversightHandlers(
   ): Promise<{ task: RawJson }> {
     // The record names the token's holder, whichever agent it acts as.
     const by = caller.sub;
-    const { record, json, changed } = await board.change({ tenant, id }, (before, now) => {
+    const { json } = await board.change({ tenant, id }, (before, now) => {
       if (before.state !== "held") {
         if (before.approval?.decision === decision) return undefined;
         throw wrongState(before, "only a held task awaits a decision, and list_approvals shows those");
@@ -38,8 +38,6 @@ export function oversightHandlers(
       if (decision === "approved") return { ...moved(decided, now, { state: "pending" }), by };
       return { ...cancelled(decided, now, `denied by ${by}${reason ? `: ${reason}` : ""}`), by };
     });
-    if (changed)
-      events.emit("approval", { tenant, id, topic: record.topic, dispatcher: record.dispatcher, decision, by });
     return { task: json };
   }
 
