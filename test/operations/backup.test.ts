@@ -1,9 +1,11 @@
-import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createClient } from "@agentbus/client";
 import { expect, onTestFinished, test } from "vitest";
 import { drain, range, refusal, sendAll } from "../behaviour/steps.ts";
+import { makeCertificates } from "../brokers/index.ts";
 import { commandOn, hubAndCommand } from "../cli/agentbus.ts";
+import { freePort } from "../support/free-port.ts";
 import { HubProcess } from "../support/hub-process.ts";
 import { tempFolder } from "../support/temp-folder.ts";
 import { startTestHub } from "../support/test-hub.ts";
@@ -49,6 +51,18 @@ test("a backup taken under load restores every message accepted before it, the t
   expect(indexes).toEqual(range(indexes.length));
   await expect(bob.send({ to: "vault", payload: 1 })).rejects.toMatchObject({ code: "policy_denied" });
   expect((await bob.call("status", {})).hub).toBe(hub.engine.hubId);
+});
+
+test("a restored hub starts, when its settings name a peer's certificate in the home", async () => {
+  const { hub, agentbus } = await hubAndCommand();
+  cpSync((await makeCertificates()).certFile, join(hub.home, "peers", "paris.pem"));
+  const paris = { id: "paris", url: `https://127.0.0.1:${await freePort()}`, key: hub.engine.linkKeys.current };
+  hub.writeConfig({ peers: [{ ...paris, tls: { ca: "peers/paris.pem" } }] });
+  const [file, home] = [join(tempFolder(), "hub.backup"), tempFolder()];
+  expect(await agentbus(["backup", file])).toMatchObject({ code: 0 });
+  expect(await commandOn(home).agentbus(["restore", file])).toMatchObject({ code: 0 });
+  const owner = await serve(home, hub.engine.owner.token);
+  expect((await owner.call("list_hubs", {})).hubs).toMatchObject([{ id: "paris" }]);
 });
 
 test("sends are answered while a backup is being written, and a second backup must wait", async () => {

@@ -50,10 +50,21 @@ type Tree = Record<string, unknown>;
 
 const isTree = (value: unknown): value is Tree => typeof value === "object" && value !== null && !Array.isArray(value);
 
+const namesFile = (key: string, parentKey: string): boolean =>
+  key === "policy" || key.endsWith("_file") || parentKey === "tls";
+
+/** Every file that the YAML file names, such as a peer's certificate. */
+export function filesNamedIn(file: string): string[] {
+  const within = (value: unknown, key = "", parentKey = ""): string[] => {
+    if (typeof value === "string") return namesFile(key, parentKey) ? [resolve(dirname(file), value)] : [];
+    return Object.entries(value ?? {}).flatMap(([name, member]) => within(member, name, key));
+  };
+  return existsSync(file) ? within(readYaml(file).value) : [];
+}
+
 /** Drops keys left empty, and makes the paths of files relative to the YAML file, not to wherever the hub starts. */
 function tidy(value: unknown, folder: string, key = "", parentKey = ""): unknown {
-  const isPath = key === "policy" || key.endsWith("_file") || parentKey === "tls";
-  if (typeof value === "string") return isPath ? resolve(folder, value) : value;
+  if (typeof value === "string") return namesFile(key, parentKey) ? resolve(folder, value) : value;
   if (Array.isArray(value)) return value.map((item) => tidy(item, folder));
   if (!isTree(value)) return value;
   const given = Object.entries(value).filter(([, member]) => member !== null);

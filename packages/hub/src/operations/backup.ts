@@ -2,15 +2,15 @@ import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, statSync } fro
 import { isAbsolute, join, relative } from "node:path";
 import type { Context, Handlers } from "@agentbus/core";
 import { BusError, errorMessage, formatTime, HOME_FILES, randomTag } from "@agentbus/protocol";
-import type { Config } from "../config/load.ts";
+import { type Config, filesNamedIn } from "../config/load.ts";
 
 const FOLDER = "backups";
 const DRAFTS = ".drafts";
 
 /** What makes the hub the one that it is. Settings that live outside the home are their owner's to keep. */
-function homeFiles({ home, file, policy, tls }: Config, hubId: string): Map<string, Buffer> {
+function homeFiles({ home, file, policy }: Config, hubId: string): Map<string, Buffer> {
   const own = ["hub.key", "link-keys.json", HOME_FILES.ownerToken].map((name) => join(home, name));
-  const names = [...own, file, policy, tls?.cert, tls?.key]
+  const names = [...own, file, policy, ...filesNamedIn(file)]
     .flatMap((path) => (path && existsSync(path) ? relative(home, path) : []))
     .filter((name) => !name.startsWith("..") && !isAbsolute(name));
   const files = new Map<string, Buffer>(names.map((name) => [name, readFileSync(join(home, name))]));
