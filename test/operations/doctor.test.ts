@@ -10,7 +10,8 @@ import { drain, range, sendAll } from "../behaviour/steps.ts";
 import { describeWith } from "../brokers/describe-with.ts";
 import { makeCertificates, startBroker } from "../brokers/index.ts";
 import { commandOn, hubAndCommand } from "../cli/agentbus.ts";
-import { link, linkBecomes, startHubs } from "../federation/mesh.ts";
+import { COMMONS, link, linkBecomes, linkStatus, proxyTo, startHubs, subscriber, take } from "../federation/mesh.ts";
+import { startServer } from "../gateways/native.ts";
 import { freePort } from "../support/free-port.ts";
 import { tempFolder } from "../support/temp-folder.ts";
 import { startTestHub, type TestHub, type TestHubOptions } from "../support/test-hub.ts";
@@ -174,6 +175,35 @@ test("doctor takes no mail from agents whose names are like those of its own", a
   await examine(hub);
   await examineHub({ url: hub.url, token: await hub.token("ann") });
   for (const agent of agents) expect(await drain(agent)).toEqual(["real"]);
+});
+
+test("looking at a stopped hub checks its peer, and sends it nothing of what waits", async () => {
+  const [berlin, paris] = await startHubs("berlin", "paris");
+  const reader = await subscriber(paris);
+  berlin.setPeer("paris", { url: paris.url, key: paris.key });
+  await berlin.owner.send({ topic: "news", payload: "waiting", ...COMMONS });
+  await berlin.restart(async () => {
+    paris.setPeer("berlin", { key: berlin.key });
+    const findings = await examine(berlin);
+    expect(troubles(findings)).toEqual(names(DOWN));
+    expect(findings).toContainEqual(expect.objectContaining({ check: "peer paris", level: "ok" }));
+    expect((await commandOn(berlin.home).agentbus("audit")).code).toBe(0);
+    expect((await linkStatus(paris, "berlin")).state).toBe("connecting");
+    expect((await reader.receive()).messages).toEqual([]);
+  });
+  expect(await take(reader)).toMatchObject([{ payload: "waiting" }]);
+});
+
+describeWith("nats", "with a NATS bridge", () => {
+  test("doctor does not connect the bridge of a stopped hub", async () => {
+    const server = await startServer();
+    const hub = await startTestHub();
+    await hub.stop();
+    const proxy = await proxyTo(server);
+    hub.writeConfig({ nats_bridge: { url: `nats://127.0.0.1:${proxy.port}` } });
+    expect(troubles(await examine(hub))).toEqual(names(DOWN));
+    expect(proxy.accepted).toBe(0);
+  });
 });
 
 describeWith("redis", "on a broker", () => {

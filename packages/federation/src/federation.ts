@@ -10,7 +10,7 @@ import type { Peers } from "./peers.ts";
 import { Returns } from "./returns.ts";
 import { outboxesFor, outboxOf } from "./routes.ts";
 
-export interface FederationOptions extends Pick<LinkParts, "trust" | "onState"> {
+export interface FederationOptions extends Pick<LinkParts, "trust" | "onState" | "isolated"> {
   readonly peers: Peers;
 }
 
@@ -38,11 +38,11 @@ function peerHandlers({ trust, inbound }: LinkParts, peers: Peers, links: Links)
 }
 
 /** Routes commons messages to the links' outboxes, and starts the links. */
-export function startFederation(core: Parts, { peers, trust, onState }: FederationOptions): Federation {
+export function startFederation(core: Parts, { peers, trust, onState, isolated }: FederationOptions): Federation {
   const { context, intake, redrive, reaper, deliveries } = core;
   const returns = new Returns(core);
   const outbox = (tenant: string, id: string): Outbox => new Outbox(core, peers, returns, outboxOf(tenant, id));
-  const parts = { core, trust, onState, outbox, inbound: new Inbound(core, peers) };
+  const parts = { core, trust, onState, isolated, outbox, inbound: new Inbound(core, peers) };
 
   // A peer's message comes with its onward links, which depend on the link that it came by.
   intake.addRouter((tenant, header) => {

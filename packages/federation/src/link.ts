@@ -15,6 +15,8 @@ export interface LinkParts {
   readonly core: Parts;
   readonly trust: Trust;
   readonly inbound: Inbound;
+  /** No peer is dialled or waited for. */
+  readonly isolated?: boolean;
   outbox(tenant: string, peerId: string): Outbox;
   onState(peerId: string, state: LinkState, cause: string | undefined): void;
 }
@@ -37,6 +39,7 @@ export class Link {
   ) {
     this.health = new Health(parts.core.context.clock, (state, cause) => parts.onState(peer.id, state, cause));
     this.rosters = new RosterExchange(parts.core, peer, this.health);
+    if (parts.isolated) return;
     if (peer.url !== undefined) this.#relay = new Relay(parts, this, peer.url);
     else {
       const ms = (peer.timeout ?? DEFAULT_TIMEOUT_MS) + HEARTBEAT_MS;

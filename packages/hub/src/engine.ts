@@ -19,6 +19,8 @@ export interface EngineOptions {
   readonly config: Config;
   readonly clock: Clock;
   readonly logger: Logger;
+  /** For a command that opens a stopped hub's home: no peer is dialled and no bridge runs, so no message moves. */
+  readonly isolated?: boolean;
 }
 
 /** A hub without its listener. All of it but `running` works alike in a lone hub and in every replica. */

@@ -63,7 +63,7 @@ function listenersFromNow(events: EventEmitter): () => void {
 
 /** Whatever reads or writes storage starts here, and so runs in one replica at a time. */
 export function runCore(setup: CoreSetup, { lease, onRevoked }: Term = {}): Promise<RunningCore> {
-  const { config, clock, logger, hubId, key, linkKeys, events, policy, owner } = setup;
+  const { config, clock, logger, hubId, key, linkKeys, events, policy, owner, isolated } = setup;
   const { home, limits, retention } = config;
   return Shutdown.unlessStarted(async (shutdown) => {
     const storage = await openStorage({
@@ -95,8 +95,15 @@ export function runCore(setup: CoreSetup, { lease, onRevoked }: Term = {}): Prom
     };
 
     const core = await startCore(context, async (parts, tasks) => {
-      const federation = mesh.start(parts);
-      const operations = startOperations({ parts, tasks, config, peers: mesh.peers, links: federation.handlers });
+      const federation = mesh.start(parts, isolated);
+      const operations = startOperations({
+        parts,
+        tasks,
+        config,
+        peers: mesh.peers,
+        links: federation.handlers,
+        isolated,
+      });
       const handlers = {
         ...tokenHandlers(context, tokens, ownOwnerToken),
         ...federation.handlers,

@@ -19,6 +19,7 @@ async function inProcess<Result>({ home, config, tenant }: Flags, work: Work<Res
     config: configFor({ home, config }),
     clock: systemClock,
     logger: createLogger("error"),
+    isolated: true,
   });
   try {
     return await work(inProcessClient(engine.doors, engine.owner.credential, { tenant, rawPayloads: true }));

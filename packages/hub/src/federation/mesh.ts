@@ -12,7 +12,7 @@ export interface Mesh {
   readonly trust: Trust;
   readonly peers: Peers;
   /** Starts the links, on the core's parts. */
-  start(parts: Parts): Federation;
+  start(parts: Parts, isolated?: boolean): Federation;
 }
 
 function followFile(peers: Peers, config: Config, reloads: Reloads, logger: Logger): void {
@@ -48,10 +48,11 @@ export async function openMesh(
   return {
     trust,
     peers,
-    start: (parts) =>
+    start: (parts, isolated) =>
       startFederation(parts, {
         peers,
         trust,
+        isolated,
         onState: (peer, state, cause) =>
           logger[state === "down" ? "warn" : "info"]({ peer, cause }, `the link is ${state}`),
       }),

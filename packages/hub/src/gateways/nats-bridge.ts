@@ -8,7 +8,7 @@ import type { CoreSetup } from "../running-core.ts";
 
 /** Starts the NATS bridge, if the config has one. It has one agent's rights, and must stop before the core does. */
 export async function startNatsBridge(
-  { config, hubId, clock, logger }: CoreSetup,
+  { config, hubId, clock, logger, isolated }: CoreSetup,
   doors: Doors,
 ): Promise<Bridge | undefined> {
   const { nats_bridge: settings } = config;
@@ -16,6 +16,7 @@ export async function startNatsBridge(
   const server = await loadNatsServer(settings, "nats_bridge.url").catch((error) => {
     throw new ConfigError(`the NATS bridge cannot start: ${errorMessage(error)}`);
   });
+  if (isolated) return undefined;
   const { agent, tenant } = settings;
   const bus = inProcessClient(doors, { sub: agent, tenant, roles: ["agent"], agents: [] }, { rawPayloads: true });
   const line = (text: string): string =>

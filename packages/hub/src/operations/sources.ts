@@ -9,4 +9,6 @@ export interface Sources {
   readonly config: Config;
   readonly peers: Peers;
   readonly links: Handlers<"list_hubs">;
+  /** The links are not running, so their state says nothing. */
+  readonly isolated?: boolean;
 }

@@ -69,7 +69,9 @@ export const operationActions = {
   end_trial: action({
     role: "operator",
     help: "Remove what a run of `agentbus bench` or `agentbus doctor` made, and what killed runs left.",
-    input: { id: z.string().regex(TRIAL_ID, "give the agentbus-trial-… part of its agents' names").describe("The run.") },
+    input: {
+      id: z.string().regex(TRIAL_ID, "give the agentbus-trial-… part of its agents' names").describe("The run."),
+    },
     output: {
       agents: count.describe("How many went, with their mailboxes and subscriptions."),
       journal_cleared: z.boolean().describe("Otherwise its messages stay in the journal for the usual time."),

@@ -36,6 +36,15 @@ async function probe(check: string, peer: Peer & { url: string }, isUp: boolean,
   return findings;
 }
 
+/** What can be known of a peer without its link. */
+export async function checkPeer(peer: Peer, clock: Clock): Promise<Finding[]> {
+  const { id, url } = peer;
+  if (url === undefined) return [];
+  const check = `peer ${id}`;
+  const findings = await probe(check, { ...peer, url }, false, clock);
+  return findings.length > 0 ? findings : [fine(check, "it answers, with the pinned key")];
+}
+
 export async function checkLink(peer: Peer, status: LinkStatus, clock: Clock): Promise<Finding[]> {
   const { id, url } = peer;
   const { state, backlog, last_error } = status;

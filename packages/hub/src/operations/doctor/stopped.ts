@@ -45,7 +45,7 @@ async function checkSameSettings(config: Config): Promise<Finding | undefined> {
   );
 }
 
-/** Finds out why a home's hub does not answer: starts it without its listener, and has `examine` look at that. */
+/** Finds out why a home's hub does not answer: starts it without its listener or links, and has `examine` look at that. */
 export async function checkStopped(
   config: Config,
   tenant: string | undefined,
@@ -57,7 +57,7 @@ export async function checkStopped(
   try {
     const mismatch = await checkSameSettings(config);
     if (mismatch) return [...findings, mismatch];
-    const engine = await openEngine({ config, clock: systemClock, logger: createLogger("silent") });
+    const engine = await openEngine({ config, clock: systemClock, logger: createLogger("silent"), isolated: true });
     const bus = inProcessClient(engine.doors, engine.owner.credential, { tenant });
     return [...findings, ...(await examine(bus).finally(() => engine.close()))];
   } catch (error) {
