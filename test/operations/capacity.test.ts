@@ -2,6 +2,7 @@ import { KIB, MINUTE, newTrial, TRIAL_TENANT, trialPrefix } from "@agentbus/prot
 import { expect, test } from "vitest";
 import { FIGURES } from "../../packages/cli/src/capacity/figures.ts";
 import { capacity, FITTED_AT, type Measured, plan } from "../../packages/cli/src/capacity/model.ts";
+import { eventually } from "../behaviour/steps.ts";
 import { commandOn, hubAndCommand } from "../cli/agentbus.ts";
 import { tempFolder } from "../support/temp-folder.ts";
 import { startTestHub, type TestHub } from "../support/test-hub.ts";
@@ -60,6 +61,18 @@ test("ending a trial also removes one that was killed, but not one that is under
   await hub.owner.as(live as string).register();
   expect(await hub.owner.call("end_trial", { id: newTrial() })).toMatchObject({ agents: 1, journal_cleared: false });
   expect((await hub.owner.roster()).roster.map(({ agent_id }) => agent_id)).toEqual(["owner", live, "bob"]);
+});
+
+test("a trial's agent stays removed when its last wait ends afterwards", async () => {
+  const hub = await startTestHub();
+  const id = newTrial();
+  const waiting = hub.owner.as(`${trialPrefix("owner", id)}reader`).receive({ wait_ms: MINUTE });
+  await eventually(async () => expect((await hub.owner.roster()).total).toBe(2));
+  await hub.owner.call("end_trial", { id });
+  await hub.pass(MINUTE);
+  await waiting;
+  await hub.restart();
+  expect(await leftovers(hub)).toEqual([]);
 });
 
 test("bench does not publish where a real subscriber would get its messages", async () => {

@@ -96,7 +96,8 @@ export class Roster {
     member.waiting++;
     return () => {
       member.waiting--;
-      this.#see(member);
+      // One that was forgotten during the wait must not be stored again.
+      if (this.#find(key) === member) this.#see(member);
     };
   }
 
