@@ -5,6 +5,9 @@ cd "$(dirname "$0")"
 umask 077
 
 touch .env
+chmod 600 .env
+# A last line without its end would swallow the first password.
+[ -z "$(tail -c 1 .env)" ] || echo >> .env
 for name in REDIS_PASSWORD RABBITMQ_PASSWORD GRAFANA_PASSWORD; do
   value=$(openssl rand -hex 24)
   grep -q "^$name=" .env || echo "$name=$value" >> .env

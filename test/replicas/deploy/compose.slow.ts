@@ -1,4 +1,4 @@
-import { cpSync, existsSync, readFileSync } from "node:fs";
+import { cpSync, existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { loadConfig, resolveBackend } from "@agentbus/hub";
 import { expect, onTestFinished, test } from "vitest";
@@ -72,6 +72,15 @@ describeWith(["compose", "redis"], "the compose files", () => {
     const first = await secretsOf(one);
     expect(await secretsOf(one)).toEqual(first);
     expect((await secretsOf(other)).filter((secret) => first.includes(secret))).toEqual([]);
+  });
+
+  test("init.sh adds to a hand-written .env, and keeps other users out of it", async () => {
+    const { folder, init } = shipped();
+    const file = join(folder, ".env");
+    writeFileSync(file, "HUB_ID=berlin", { mode: 0o644 });
+    await init();
+    expect(readFileSync(file, "utf8")).toMatch(/^HUB_ID=berlin\nREDIS_PASSWORD=/);
+    expect(statSync(file).mode & 0o777).toBe(0o600);
   });
 
   test("Redis, started with the site's arguments, syncs each write and takes the replicas' password", async () => {
