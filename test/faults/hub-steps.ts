@@ -9,6 +9,9 @@ import { tempFolder } from "../support/temp-folder.ts";
 
 export type RunningHub = Awaited<ReturnType<typeof runHub>>;
 
+/** The options of a hub that dies if it keeps too much. */
+export const SMALL_HEAP = { nodeArgs: ["--max-old-space-size=200"] };
+
 /** A hub process that is killed when the test ends. `config` is the content of its config.yaml. */
 export async function runHub({
   home = tempFolder(),

@@ -4,7 +4,7 @@ import { KIB } from "@agentbus/protocol";
 import { expect, test, vi } from "vitest";
 import { range, sendAll } from "../behaviour/steps.ts";
 import { openStream, type StreamReply } from "../support/raw-stream.ts";
-import { type RunningHub, runHub } from "./hub-steps.ts";
+import { type RunningHub, runHub, SMALL_HEAP } from "./hub-steps.ts";
 import { startLoad } from "./index.ts";
 import { describeOnLinux } from "./machine.ts";
 
@@ -20,7 +20,7 @@ const toldOf = (replies: StreamReply[]) => feedItems(replies).reduce((sum, { dro
 
 /** Runs `pressure` beside ordinary traffic, which must keep moving and lose nothing. */
 async function withstand(pressure: (hub: RunningHub) => Promise<unknown>) {
-  const hub = await runHub({ nodeArgs: ["--max-old-space-size=200"] });
+  const hub = await runHub(SMALL_HEAP);
   const load = await startLoad({ sites: [hub], writers: 2, pauseMs: 20 });
   await pressure(hub);
   await load.more("accepted", 100);

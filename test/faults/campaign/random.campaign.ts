@@ -15,6 +15,7 @@ test.each(targets)("%s keeps its promises under random faults", { timeout: 0 }, 
   const start = TARGETS[name];
   if (!start) throw new Error(`there is no target ${name}: choose from ${Object.keys(TARGETS).join(", ")}`);
   const until = performance.now() + seconds * 1000;
-  const result = await runRounds(await start(), { faults, until });
+  const onRound = (totals: object) => process.stderr.write(`${name}: checked ${JSON.stringify(totals)}\n`);
+  const result = await runRounds(await start(), { faults, until, onRound });
   appendFileSync(resultsFile, `${JSON.stringify({ target: name, ...result })}\n`);
 });

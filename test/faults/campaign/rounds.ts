@@ -10,10 +10,12 @@ export interface Plan {
   /** No new fault begins after this time, as `performance.now()` gives it. */
   until?: number;
   seed?: number;
+  /** Told the totals so far, each time that a round has passed its check. */
+  onRound?(totals: { faults: number; accepted: number }): void;
 }
 
 /** Keeps each mailbox's backlog below its limit, and the history small. */
-const FAULTS_PER_ROUND = 40;
+const FAULTS_PER_ROUND = 10;
 const RECOVERY_MS = 60_000;
 
 function draw(faults: Fault[], random: Random) {
@@ -34,7 +36,7 @@ async function inTime(step: Promise<unknown>, story: string[]) {
 }
 
 /** Injects faults into mail and tasks, one after another, and checks every message and task after each round. */
-export async function runRounds(target: Target, { faults, until = Infinity, seed = SEED }: Plan) {
+export async function runRounds(target: Target, { faults, until = Infinity, seed = SEED, onRound }: Plan) {
   const random = seeded("faults", seed);
   const story: string[] = [];
   const totals = { accepted: 0, received: 0, doubts: 0 };
@@ -61,6 +63,7 @@ export async function runRounds(target: Target, { faults, until = Infinity, seed
       throw new Error(`a promise was broken after: ${story.slice(-FAULTS_PER_ROUND).join("; ")}`, { cause });
     });
     for (const key of ["accepted", "received", "doubts"] as const) totals[key] += report[key];
+    onRound?.({ faults: story.length, ...totals });
   }
   const kinds: Record<string, number> = {};
   for (const name of story.toSorted()) kinds[name] = (kinds[name] ?? 0) + 1;
