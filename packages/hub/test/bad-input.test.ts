@@ -1,6 +1,7 @@
 import { DEFAULT_LIMITS, MIB } from "@agentbus/protocol";
 import { describe, expect, test } from "vitest";
 import { drain, range, refusal } from "../../../test/behaviour/steps.ts";
+import { runHub, SMALL_HEAP } from "../../../test/faults/hub-steps.ts";
 import { openStream, type StreamReply } from "../../../test/support/raw-stream.ts";
 import { startTestHub, type TestHub } from "../../../test/support/test-hub.ts";
 
@@ -90,6 +91,19 @@ const LIMITS: [limit: RegExp, code: string, sizes: number[], body: (size: number
     (size) => `{"action":"register","capabilities":[${many(size, () => '"c"')}]}`,
   ],
 ];
+
+test("a hub with a small heap takes input up to each limit, and outlives input far beyond", async () => {
+  const hub = await runHub(SMALL_HEAP);
+  const { ask, send: sendFrame, socket } = await openStream(hub.url, hub.ownerToken);
+  for (const [limit, code, [most = 0, ...over], body] of LIMITS) {
+    for (const size of over) expect((await ask(body(size))).error).toMatchObject(refusal(code, limit));
+    expect(await ask(body(most))).toMatchObject({ ok: true });
+  }
+  expect((await ask(`[${"{},".repeat(2_000_000)}{}]`)).error).toMatchObject(refusal("too_large"));
+  sendFrame("x".repeat(64 * MIB));
+  expect(await new Promise((resolve) => socket.on("error", () => {}).once("close", resolve))).toBe(1009);
+  expect(await hub.readiness()).toBe(200);
+});
 
 describe.each(Object.keys(SURFACES))("over %s", (surface) => {
   async function open() {

@@ -49,7 +49,8 @@ export class StreamConnection {
     private readonly pacer: Pacer,
   ) {
     socket.on("message", (data) => this.#arrive(data as Buffer));
-    socket.on("error", () => socket.terminate());
+    // ws closes the connection itself. Ending it here would lose the close code to a client that is still sending.
+    socket.on("error", () => {});
     socket.on("close", () => {
       for (const wait of this.#waits.values()) wait.abort();
     });
