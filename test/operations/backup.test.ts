@@ -106,6 +106,7 @@ test("restore keeps off a running hub, a bad file and, unless told, an existing 
 
   await hub.restart(async () => {
     expect(await agentbus(["restore", file])).toMatchObject(failed(6, "--replace"));
+    expect(await agentbus(["restore", folder, "--replace"])).toMatchObject(failed(2, "is a folder"));
     const whole = readFileSync(file);
     for (const content of [whole.subarray(0, whole.length / 2), readFileSync(join(hub.home, "hub.db"))]) {
       writeFileSync(`${file}.bad`, content);

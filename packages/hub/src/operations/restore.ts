@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, renameSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync, renameSync, rmSync, statSync } from "node:fs";
 import { basename, dirname, isAbsolute, join, normalize } from "node:path";
 import { BusError, formatTime, HOME_FILES, quote, randomTag } from "@agentbus/protocol";
 import { lockHome, unpackBackup } from "@agentbus/storage";
@@ -16,6 +16,9 @@ export interface Restored {
 
 /** Makes `home` the hub that a backup was taken of. Nothing in it changes until the backup has passed its checks. */
 export async function restoreHome(backup: string, home: string, { replace = false } = {}): Promise<Restored> {
+  if (statSync(backup, { throwIfNoEntry: false })?.isDirectory()) {
+    throw new BusError("invalid_request", `${backup} is a folder: name one of the .backup files in it`);
+  }
   makeHome(home);
   const unlock = lockHome(home);
   const draft = join(home, ".restoring.db");
