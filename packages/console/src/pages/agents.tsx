@@ -67,7 +67,7 @@ export function Agents({ params }: PageProps): VNode {
           {() =>
             rows.length === 0 ? (
               <Empty icon="agents" title="No agent fits">
-                Put one on the bus with <code>agentbus connect</code>.
+                Change the search, or put one on the bus with <code>agentbus connect</code>.
               </Empty>
             ) : (
               <>

@@ -38,6 +38,7 @@ export function Audit({ params }: PageProps): VNode {
                       title: "What",
                       cell: ({ kind, action, times }) => (
                         <Badge of={kind}>
+                          {kind === "denial" && "refused "}
                           {visible(action)}
                           {times && ` × ${whole(times)}`}
                         </Badge>

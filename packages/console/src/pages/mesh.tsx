@@ -8,6 +8,8 @@ import { Ago, Figure, Text } from "../view/text.tsx";
 
 type Link = Output<"list_hubs">["hubs"][number];
 
+const pillWidth = (text: string, height: number): number => text.length * (height > 30 ? 8 : 6.5) + height * 0.8;
+
 function Pill({
   x,
   y,
@@ -21,7 +23,7 @@ function Pill({
   height: number;
   kind?: string;
 }): VNode {
-  const width = text.length * (height > 30 ? 8 : 6.5) + height * 0.8;
+  const width = pillWidth(text, height);
   return (
     <g class={kind}>
       <rect x={x - width / 2} y={y - height / 2} width={width} height={height} rx="11" />
@@ -50,6 +52,8 @@ function Graph({ hub, links }: { hub: string; links: Link[] }): VNode {
         {links.map(({ id, state, backlog }, index) => {
           const angle = (2 * Math.PI * index) / links.length - (upright ? Math.PI / 2 : 0);
           const [x, y] = [Math.cos(angle) * (width / 2 - (upright ? 50 : 130)), Math.sin(angle) * radius];
+          // A long name moves inward, to stay in the picture.
+          const nameX = Math.sign(x) * Math.min(Math.abs(x), (width - pillWidth(id, 42)) / 2 - 8);
           return (
             <g key={id} class={toneOf(state)}>
               <line x2={x} y2={y} />
@@ -60,7 +64,7 @@ function Graph({ hub, links }: { hub: string; links: Link[] }): VNode {
                 kind="state"
                 text={backlog ? `${state} · ${brief(backlog)} waiting` : state}
               />
-              <Pill x={x} y={y} height={42} text={id} />
+              <Pill x={nameX} y={y} height={42} text={id} />
             </g>
           );
         })}

@@ -43,6 +43,7 @@ export function Tail({ params }: PageProps): VNode {
               { title: "Time", class: "extra", cell: ({ created }) => <time>{clockTime(created)}</time> },
               {
                 title: "Message",
+                class: "route",
                 cell: (message) => (
                   <button type="button" class="row-link" onClick={() => setOpened(message)}>
                     <Addressing of={message} />

@@ -87,7 +87,7 @@ export function Tasks({ params }: PageProps): VNode {
           {({ tasks, next }) => (
             <>
               {tasks.length === 0 ? (
-                <Empty icon="tasks" title="No tasks">
+                <Empty icon="tasks" title={params.state || params.ticket ? "No task fits" : "No tasks"}>
                   Agents hand out work with <code>dispatch</code>.
                 </Empty>
               ) : params.ticket ? (
