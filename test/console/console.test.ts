@@ -1,9 +1,9 @@
 import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
+import { fileURLToPath, pathToFileURL } from "node:url";
 import { RawJson } from "@agentbus/protocol";
 import { expect, it } from "vitest";
-import { drain, eventually } from "../behaviour/steps.ts";
+import { drain, eventually, range } from "../behaviour/steps.ts";
 import { describeWith } from "../brokers/describe-with.ts";
 import { hubAndCommand } from "../cli/agentbus.ts";
 import { link, startMeshHub } from "../federation/mesh.ts";
@@ -83,13 +83,15 @@ describeWith("chromium", "the console", () => {
     await shows(graph, "down · 1 waiting");
   });
 
-  it("keeps markup and terminal escapes as text, and leaves mail unread", async () => {
+  it("keeps markup, terminal escapes and invisible characters as text, and leaves mail unread", async () => {
     const hub = await startTestHub();
-    const [text, shown] = ["<img src=x><b>\u001b[31m\u202e", "<img src=x><b>\\u001b[31m\\u202e"];
+    const emoji = "\u2764\ufe0f\u200d\u{1f525}";
+    const text = `<img src=x><b>\u001b[31m\u202e\u200b\u{e0041}\u{e0100}${emoji}`;
+    const shown = String.raw`<img src=x><b>\u001b[31m\u202e\u200b\u{e0041}\u{e0100}${emoji}`;
     const page = await signedIn(hub, "tail");
     await page.getByText(/^Listening/).waitFor();
-    await hub.owner.as("bob").register({ summary: text });
     await hub.owner.as("alice").send({ to: "bob", payload: text });
+    await hub.owner.as("bob").register({ summary: text });
     await deadLetter(hub, { text }, text);
     await hub.owner.as("alice").call("dispatch", { objective: text });
     for (const path of ["tail", "agents", "conversations", "tasks", "dead-letters"]) {
@@ -99,6 +101,104 @@ describeWith("chromium", "the console", () => {
       expect(await page.locator("main img, main b").count()).toBe(0);
     }
     expect(await drain(hub.owner.as("bob"))).toEqual([text]);
+  });
+
+  it("keeps topics and the fields of a profile as text", async () => {
+    const hub = await startTestHub();
+    const page = await signedIn(hub, "tail");
+    const main = page.locator("main");
+    await page.getByText(/^Listening/).waitFor();
+    // U+3164 is a letter that draws nothing.
+    await hub.owner.as("alice").send({ topic: "news.<b\u3164b", payload: 1 });
+    await shows(main, "news.<b\\u3164b");
+    await page.keyboard.type("gc");
+    await shows(page.getByLabel("Threads"), "news.<b\\u3164b");
+    const bob = hub.owner.as("bob\u3164");
+    await bob.register({ provider: "<b>provider\u200b", capabilities: ["<b>skill\u200b"] });
+    await bob.call("heartbeat", { status: "<b>status\u200b" });
+    await page.keyboard.type("ga");
+    await shows(main, "bob\\u3164");
+    for (const field of ["provider", "skill", "status"]) await shows(main, `<b>${field}\\u200b`);
+    expect(await main.locator("b").count()).toBe(0);
+  });
+
+  it("denies a held task with a reason, and cancels a waiting one", async () => {
+    const hub = await startTestHub();
+    const alice = hub.owner.as("alice");
+    const held = await alice.call("dispatch", {
+      objective: "Restart it",
+      topic: "swarm.fleet.local.any.deploy.pending",
+    });
+    const waiting = await alice.call("dispatch", { objective: "Count them" });
+    const page = await signedIn(hub, "approvals");
+    await page.getByLabel("Reason").fill("not today");
+    await page.getByRole("button", { name: "Deny" }).click();
+    await shows(page.locator("main"), "Nothing waits for you");
+    expect((await alice.call("get_task", { task_id: held.task.task_id })).task.approval).toMatchObject({
+      decision: "denied",
+      by: "ops",
+      reason: "not today",
+    });
+    await page.keyboard.type("gt");
+    await page.getByRole("link", { name: "Count them" }).click();
+    await page.getByRole("button", { name: "Cancel task" }).click();
+    await shows(page.getByRole("dialog"), "Run again");
+    expect((await alice.call("get_task", { task_id: waiting.task.task_id })).task.state).toBe("cancelled");
+  });
+
+  it("replies in a thread to whoever wrote last, and never to itself", async () => {
+    const hub = await startTestHub();
+    const { msg_group } = await hub.owner.as("alice").send({ to: "bob", payload: "anyone there?" });
+    const page = await signedIn(hub, `conversations?thread=${msg_group}`);
+    for (const text of ["first answer", "second answer"]) {
+      await page.getByLabel("Message", { exact: true }).fill(text);
+      await page.getByRole("button", { name: "Reply" }).click();
+      await shows(page.getByLabel("Thread", { exact: true }).getByRole("list"), text);
+    }
+    expect(await drain(hub.owner.as("alice"))).toEqual(["first answer", "second answer"]);
+  });
+
+  it("pages forward and back through dead letters, showing each once", async () => {
+    const hub = await startTestHub();
+    const all = range(60).map((n) => `letter ${n}.`);
+    for (const payload of all) await deadLetter(hub, payload);
+    const page = await signedIn(hub, "dead-letters");
+    const listed = async (expected: string) => {
+      await shows(page.getByRole("table"), expected);
+      return page.getByText(/^letter \d+\.$/).allTextContents();
+    };
+    const first = await listed("letter 0.");
+    await page.getByRole("link", { name: "Next" }).click();
+    expect([...first, ...(await listed("letter 59."))]).toEqual(all);
+    await page.getByRole("link", { name: "Previous" }).click();
+    expect(await listed("letter 0.")).toEqual(first);
+  });
+
+  it("asks before a handed token replaces its own, and leaves a pasted one valid on signing out", async () => {
+    const hub = await startTestHub();
+    const page = await signedIn(hub);
+    const pasted = String(await page.evaluate('sessionStorage.getItem("agentbus.token")'));
+    const form = join(hub.home, "form.html");
+    const token = await hub.token("other", { roles: ["operator"] });
+    writeFileSync(
+      form,
+      `<form method="post" action="${hub.url}/console/sign-in"><button name="token" value="${token}">Go</button></form>`,
+    );
+    async function answer(name: string) {
+      await page.goto(pathToFileURL(form).href);
+      await page.getByRole("button").click();
+      await page.getByRole("button", { name }).click();
+    }
+    await answer("Stay signed in");
+    await shows(page.locator(".who"), "ops");
+    await answer("Switch");
+    await shows(page.locator(".who"), "other");
+    await page.getByRole("button", { name: "Sign out" }).click();
+    await page.getByLabel("Token").fill(pasted);
+    await page.getByRole("button", { name: "Sign in" }).click();
+    await page.getByRole("button", { name: "Sign out" }).click();
+    await page.getByLabel("Token").waitFor();
+    expect(await hub.client({ token: pasted }).call("whoami", {})).toMatchObject({ sub: "ops" });
   });
 
   it("sends JSON exactly as it was typed", async () => {
@@ -124,7 +224,7 @@ describeWith("chromium", "the console", () => {
     await shows(page.getByRole("alert"), "revoked");
   });
 
-  it("is opened signed in by the command, with a token of its own that no address or log holds", async () => {
+  it("is opened signed in by the command, with a token of its own that no address, cookie or log holds, and that signing out ends", async () => {
     const { hub, agentbus } = await hubAndCommand();
     const opener = join(hub.home, "opener");
     writeFileSync(opener, '#!/bin/sh\necho "$@" > "$0.part" && mv "$0.part" "$0.args"\n', { mode: 0o700 });
@@ -135,12 +235,21 @@ describeWith("chromium", "the console", () => {
     const page = await newPage(hub);
     const addresses: string[] = [];
     page.on("request", (request) => addresses.push(request.url()));
+    const posted = page.waitForResponse(/console\/sign-in$/);
     await page.goto(args, { waitUntil: "commit" });
     await shows(page.getByLabel("Connection"), "Live");
     const token = String(await page.evaluate('sessionStorage.getItem("agentbus.token")'));
     expect(await hub.client({ token }).call("whoami", {})).toMatchObject({ sub: "console", roles: ["operator"] });
     expect(JSON.stringify([args, addresses, page.url(), hub.logs, result])).not.toContain(token);
-    expect(await page.context().cookies()).toEqual([]);
+    const headers = await (await posted).allHeaders();
+    expect(headers["set-cookie"]).toBeUndefined();
+    expect(headers["cache-control"]).toBe("no-store");
+    expect(headers["content-security-policy"]).toContain("default-src 'none'");
     expect((await fetch(page.url())).headers.get("content-security-policy")).toContain("default-src 'none'");
+    expect((await page.reload())?.request().method()).toBe("GET");
+    await page.getByRole("button", { name: "Sign out" }).click();
+    await page.getByLabel("Token").waitFor();
+    expect(await page.getByRole("alert").count()).toBe(0);
+    await expect(hub.client({ token }).call("whoami", {})).rejects.toMatchObject({ code: "unauthenticated" });
   });
 });

@@ -2,33 +2,57 @@ import { createBrowserClient } from "@agentbus/client/browser";
 import { hasRole } from "@agentbus/protocol";
 import type { VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import { currentToken, HUB_URL, keepToken, type Session, SessionContext } from "../live/session.ts";
+import {
+  endPass,
+  HUB_URL,
+  keepPass,
+  keptPass,
+  type Pass,
+  type Session,
+  SessionContext,
+  takeHandedPass,
+} from "../live/session.ts";
 import { asBusError } from "../live/use-live.ts";
 import { Frame } from "./frame.tsx";
-import { SignIn } from "./sign-in.tsx";
+import { SignIn, SwitchOffer } from "./sign-in.tsx";
 
 interface State {
-  token?: string;
+  pass?: Pass;
+  /** Handed to a tab that was signed in already. Any site can do that, so the operator decides. */
+  offered?: Pass;
   session?: Session;
   problem?: string;
 }
 
+function firstState(): State {
+  const [kept, handed] = [keptPass(), takeHandedPass()];
+  return kept ? { pass: kept, offered: handed } : { pass: handed };
+}
+
 export function App(): VNode {
-  const [{ token, session, problem }, setState] = useState<State>(() => ({ token: currentToken() }));
+  const [{ pass, offered, session, problem }, setState] = useState(firstState);
 
   useEffect(() => {
-    if (!token) return;
+    if (!pass) return;
     // Readings are repeated anyway, and a change that may have been made is the operator's to repeat.
-    const bus = createBrowserClient({ url: HUB_URL, token, retryMs: 0 });
+    const bus = createBrowserClient({ url: HUB_URL, token: pass.token, retryMs: 0 });
     const signOut = (why?: string): void => {
-      keepToken(undefined);
+      keepPass(undefined);
       setState({ problem: why });
     };
+    const leave = (): Promise<void> =>
+      endPass(bus, pass).then(
+        () => signOut(),
+        (error) =>
+          signOut(
+            `signed out, but the token may still be valid (${asBusError(error).message}): end it with agentbus token revoke`,
+          ),
+      );
     bus.call("whoami", {}).then(
       (me) => {
         if (!hasRole(me.roles, "operator")) return signOut("the console needs a token with the operator role");
-        keepToken(token);
-        setState({ token, session: { bus, me, signOut } });
+        keepPass(pass);
+        setState({ pass, offered, session: { bus, me, signOut, leave } });
       },
       (error) => {
         const { code, message } = asBusError(error);
@@ -37,10 +61,19 @@ export function App(): VNode {
       },
     );
     return () => void bus.close();
-  }, [token]);
+  }, [pass]);
 
-  if (token && !session) return <div class="loading" role="progressbar" aria-label="Signing in" />;
-  if (!session) return <SignIn problem={problem} onToken={(given) => setState({ token: given })} />;
+  if (pass && !session) return <div class="loading" role="progressbar" aria-label="Signing in" />;
+  if (!session) return <SignIn problem={problem} onToken={(token) => setState({ pass: { token } })} />;
+  if (offered) {
+    return (
+      <SwitchOffer
+        me={session.me}
+        onStay={() => setState({ pass, session })}
+        onSwitch={() => setState({ pass: offered })}
+      />
+    );
+  }
   return (
     <SessionContext.Provider value={session}>
       <Frame />

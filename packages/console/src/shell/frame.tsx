@@ -13,7 +13,7 @@ import { switchTheme } from "./theme.ts";
 
 /** What stands around every page: the menu, who is signed in, and whether the hub answers. */
 export function Frame(): VNode {
-  const { bus, me, signOut } = useSession();
+  const { me, leave } = useSession();
   const { page: path, params } = useRoute();
   const pulse = useTakenPulse();
   const page = PAGES.find((each) => each.path === path) ?? PAGES[0];
@@ -54,16 +54,7 @@ export function Frame(): VNode {
             <button type="button" class="quiet" aria-label="Switch theme" title="Light or dark" onClick={switchTheme}>
               <Icon name="theme" />
             </button>
-            <button
-              type="button"
-              class="quiet"
-              aria-label="Sign out"
-              title="Sign out"
-              onClick={() => {
-                bus.call("leave", {}).catch(() => {});
-                signOut();
-              }}
-            >
+            <button type="button" class="quiet" aria-label="Sign out" title="Sign out" onClick={leave}>
               <Icon name="leave" />
             </button>
           </footer>

@@ -1,6 +1,8 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
+import type { Session } from "../live/session.ts";
 import { Problem } from "../view/layout.tsx";
+import { Text } from "../view/text.tsx";
 
 export function SignIn({ problem, onToken }: { problem?: string; onToken(token: string): void }): VNode {
   const [typed, setTyped] = useState("");
@@ -32,6 +34,26 @@ export function SignIn({ problem, onToken }: { problem?: string; onToken(token: 
         </label>
         <button type="submit" class="primary">
           Sign in
+        </button>
+      </form>
+    </main>
+  );
+}
+
+export function SwitchOffer({ me, onStay, onSwitch }: { me: Session["me"]; onStay(): void; onSwitch(): void }): VNode {
+  return (
+    <main class="sign-in">
+      <form class="card">
+        <h1 class="brand">AgentBus</h1>
+        <p>
+          This tab is signed in as <Text of={me.sub} />, in the tenant {me.tenant}, and has been handed another token.
+          Switch only if you have just run <code>agentbus console</code>.
+        </p>
+        <button type="button" class="primary" onClick={onStay}>
+          Stay signed in
+        </button>
+        <button type="button" onClick={onSwitch}>
+          Switch
         </button>
       </form>
     </main>

@@ -2,12 +2,17 @@ import type { VNode } from "preact";
 import { usePulse } from "../live/pulse.ts";
 import { duration, whole } from "./format.ts";
 
-/** What a browser would hide or obey: control characters, but for tabs and line ends, and changes of direction. */
-const UNSEEN = /(?![\t\n]|\r\n)[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu;
+/** A joiner or variation selector where scripts and emoji need one. A run of them could spell out words. */
+const SHAPING = /(?<=\P{DI})\p{VS}|(?<=\P{DI}\p{VS}?)\p{Join_Control}/u;
+/** What a browser would hide or obey, but for tabs and line ends. A model reads all of it. */
+const UNSEEN = new RegExp(String.raw`(?![\t\n]|\r\n|${SHAPING.source})[\p{Cc}\p{DI}\p{Zl}\p{Zp}\ufff9-\ufffb]`, "gu");
 
 /** Users' text with nothing in it hidden. */
 export function visible(text: string): string {
-  return text.replace(UNSEEN, (found) => `\\u${found.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  return text.replace(UNSEEN, (found) => {
+    const hex = (found.codePointAt(0) as number).toString(16).padStart(4, "0");
+    return hex.length > 4 ? `\\u{${hex}}` : `\\u${hex}`;
+  });
 }
 
 /** Users' text. It is set apart, so that a right-to-left name cannot reorder what stands around it. */

@@ -1,6 +1,7 @@
+import { readFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
-import { BusError, KIB, PATHS, SIGN_IN_COOKIE } from "@agentbus/protocol";
+import { BusError, KIB, PATHS } from "@agentbus/protocol";
 import express, { Router } from "express";
 import type { Engine } from "../engine.ts";
 import { readBody } from "./exchange.ts";
@@ -8,7 +9,6 @@ import { readBody } from "./exchange.ts";
 const PAGE = join(dirname(createRequire(import.meta.url).resolve("@agentbus/console/package.json")), "dist", "page");
 
 const FORM_BYTES = 16 * KIB;
-const HANDOVER_MS = 30_000;
 
 const HEADERS = {
   "content-security-policy": [
@@ -27,20 +27,25 @@ const HEADERS = {
   "x-content-type-options": "nosniff",
 };
 
+function notBuilt(): never {
+  throw new BusError("not_found", "the console has not been built: run `npm run build`");
+}
+
 /** The console's static files, which need no token, and the step that signs a browser in. */
 export function consoleRoutes(engine: Engine): Router {
   return (
     Router({ strict: true })
       // Redirects are relative, since a proxy may have added a prefix.
       .get(PATHS.console, (_, response) => response.redirect("console/"))
-      // `agentbus console` has the browser post a token here, which keeps it out of every address. The page takes it
-      // from the cookie and deletes that. Nothing accepts the cookie as a credential.
+      // `agentbus console` has the browser post a token here, which keeps it out of every address. It goes back inside
+      // the page, since a cookie would also reach the servers on this host's other ports.
       .post(PATHS.consoleSignIn, async (request, response) => {
         const token = new URLSearchParams(await readBody(request, FORM_BYTES)).get("token") ?? "";
         await engine.authenticate(`Bearer ${token}`);
-        // With no Path it belongs to the folder that the browser asked for.
-        const cookie = `${SIGN_IN_COOKIE}=${encodeURIComponent(token)}; Max-Age=${HANDOVER_MS / 1000}; SameSite=Lax`;
-        response.set({ "set-cookie": cookie, "cache-control": "no-store" }).redirect(303, "./");
+        const page = await readFile(join(PAGE, "index.html"), "utf8").catch(notBuilt);
+        response
+          .set({ ...HEADERS, "cache-control": "no-store" })
+          .send(page.replace("</head>", `<meta name="token" content="${encodeURIComponent(token)}"></head>`));
       })
       .use(
         PATHS.console,
@@ -53,8 +58,6 @@ export function consoleRoutes(engine: Engine): Router {
           },
         }),
       )
-      .get(`${PATHS.console}/`, () => {
-        throw new BusError("not_found", "the console has not been built: run `npm run build`");
-      })
+      .get(`${PATHS.console}/`, notBuilt)
   );
 }
