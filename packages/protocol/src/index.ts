@@ -62,5 +62,6 @@ export {
 export { patternCovers, patternsOverlap, topicName, topicPattern } from "./topics.ts";
 export { newTrial, TRIAL_TENANT, trialOf, trialPrefix } from "./trials.ts";
 export { formatSize, GIB, KIB, MIB, parseDuration, parseSize } from "./units.ts";
+export { UNSEEN } from "./unseen.ts";
 export { VERSION } from "./version.ts";
-export { type FeedItem, FRAME_LIMITS_HEADER, PATHS, type Reply, SIGN_IN_COOKIE, STREAM_PROTOCOL } from "./wire.ts";
+export { type FeedItem, FRAME_LIMITS_HEADER, PATHS, type Reply, STREAM_PROTOCOL } from "./wire.ts";

@@ -17,9 +17,6 @@ export const FRAME_LIMITS_HEADER = "agentbus-frame-limits";
 /** A browser cannot set headers on a WebSocket, so it offers this subprotocol, and `bearer.TOKEN` beside it. */
 export const STREAM_PROTOCOL = "agentbus";
 
-/** Carries a token from the console's sign-in to its page, which deletes it at once. */
-export const SIGN_IN_COOKIE = "agentbus_sign_in";
-
 export type Reply<Output = object> = ({ ok: true } & Output) | Failure;
 
 /** One item of the live feed: a message, or the count of those that a slow listener lost. */

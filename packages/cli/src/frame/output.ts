@@ -1,17 +1,14 @@
-import { stringify } from "@agentbus/protocol";
+import { stringify, UNSEEN } from "@agentbus/protocol";
 import { CommandError } from "./exit.ts";
-
-/** What a terminal would obey instead of showing: control characters, line separators and changes of direction. */
-// biome-ignore lint/suspicious/noControlCharactersInRegex: they are what it looks for
-const OBEYED = /[\0-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]/g;
 
 const SHORT_ESCAPES: Record<string, string> = { "\n": "\\n", "\r": "\\r", "\t": "\\t" };
 
+const escapeUnit = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+
 /** Users' text as one line that a terminal only shows. */
 export function safeText(text: string): string {
-  return text.replace(OBEYED, (found) => {
-    return SHORT_ESCAPES[found] ?? `\\u${found.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  });
+  // Each half of a surrogate pair gets an escape of its own, as JSON wants.
+  return text.replace(UNSEEN, (found) => SHORT_ESCAPES[found] ?? found.split("").map(escapeUnit).join(""));
 }
 
 /** One line of JSON that is as safe, with the same value. */

@@ -1,15 +1,14 @@
+import { UNSEEN } from "@agentbus/protocol";
 import type { VNode } from "preact";
 import { usePulse } from "../live/pulse.ts";
 import { duration, whole } from "./format.ts";
 
-/** A joiner or variation selector where scripts and emoji need one. A run of them could spell out words. */
-const SHAPING = /(?<=\P{DI})\p{VS}|(?<=\P{DI}\p{VS}?)\p{Join_Control}/u;
-/** What a browser would hide or obey, but for tabs and line ends. A model reads all of it. */
-const UNSEEN = new RegExp(String.raw`(?![\t\n]|\r\n|${SHAPING.source})[\p{Cc}\p{DI}\p{Zl}\p{Zp}\ufff9-\ufffb]`, "gu");
+/** Tabs and line ends show as themselves. */
+const ESCAPED = new RegExp(String.raw`(?![\t\n]|\r\n)${UNSEEN.source}`, "gu");
 
 /** Users' text with nothing in it hidden. */
 export function visible(text: string): string {
-  return text.replace(UNSEEN, (found) => {
+  return text.replace(ESCAPED, (found) => {
     const hex = (found.codePointAt(0) as number).toString(16).padStart(4, "0");
     return hex.length > 4 ? `\\u{${hex}}` : `\\u${hex}`;
   });
