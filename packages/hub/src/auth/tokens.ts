@@ -1,18 +1,12 @@
 import type { KeyObject } from "node:crypto";
-import type { Context } from "@agentbus/core";
-import { BusError, formatTime, type Role, type TokenInfo, timeOrderedId } from "@agentbus/protocol";
+import type { Caller, Context } from "@agentbus/core";
+import { BusError, formatTime, type TokenInfo, timeOrderedId } from "@agentbus/protocol";
 import { type StateWrite, scanAll } from "@agentbus/storage";
 import { SignJWT } from "jose";
 import { type Credential, OWN_ISSUER } from "./credential.ts";
 import { expired } from "./verifier.ts";
 
-export interface Grant {
-  readonly sub: string;
-  readonly tenant: string;
-  readonly roles: readonly Role[];
-  readonly agents: readonly string[];
-  readonly owner?: boolean;
-}
+export type Grant = Omit<Caller, "peer">;
 
 const ISSUED = "token/";
 const REVOKED = "revoked/";
