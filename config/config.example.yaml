@@ -64,6 +64,7 @@ limits:
   tenant_agents: 100000
   tenant_mailboxes: 200000
   tenant_subscriptions: 200000
+  tenant_tasks: 1000000 # unfinished ones
   disk_reserve_bytes: 256 MiB # with less free, sends are refused and reading goes on
 
 retention:
@@ -71,4 +72,5 @@ retention:
   journal: 24h # how far back history and replay reach
   unread: 30d # then direct mail becomes a dead letter, and topic mail is counted as missed
   dead_letters: 30d
+  tasks: 30d # then a finished task is deleted
   agents: 90d # then a silent agent is forgotten, with its subscriptions
