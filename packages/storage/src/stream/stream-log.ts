@@ -33,6 +33,7 @@ function* slices<T>(items: readonly T[]): Generator<T[]> {
 
 export class StreamLog implements BusLog<number> {
   readonly #cache = new ByteCache<number, Entry<number>[]>(CACHE_BYTES);
+  readonly #loading = new Map<number, Promise<Entry<number>[]>>();
   readonly #index: StreamIndex;
   readonly #link: StreamLink;
   /** Whatever moves the index's tip takes turns here. */
@@ -172,6 +173,13 @@ export class StreamLog implements BusLog<number> {
   async #load(id: number): Promise<Entry<number>[]> {
     const [segment, cached] = [this.#index.unread(id), this.#cache.get(id)];
     if (cached || !segment) return cached ?? [];
+    // Readers share a fetch: a copy for each of thousands would make the broker drop us as a slow consumer.
+    const loading = this.#loading.get(id) ?? this.#fetchEntries(id, segment).finally(() => this.#loading.delete(id));
+    this.#loading.set(id, loading);
+    return loading;
+  }
+
+  async #fetchEntries(id: number, segment: Segment): Promise<Entry<number>[]> {
     const text = await this.#fetch(segment);
     if (text === undefined) return [];
     const entries = entriesOf(segment, text);
