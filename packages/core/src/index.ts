@@ -1,3 +1,4 @@
+export { Turns } from "@agentbus/protocol";
 export { type Mailbox, mailbox, type StateWrite, scanAll } from "@agentbus/storage";
 export type { RemoteRoster } from "./agents/remote-agents.ts";
 export type { AgentKey } from "./agents/roster.ts";
@@ -15,4 +16,3 @@ export type { Parts } from "./parts.ts";
 export { Policy } from "./policy/policy.ts";
 export { policyFile, type Rule, SHIPPED_RULES } from "./policy/rules.ts";
 export type { Tasks } from "./tasks/tasks.ts";
-export { Turns } from "./turns.ts";

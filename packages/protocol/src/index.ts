@@ -61,6 +61,7 @@ export {
 } from "./task-topics.ts";
 export { patternCovers, patternsOverlap, topicName, topicPattern } from "./topics.ts";
 export { newTrial, TRIAL_TENANT, trialOf, trialPrefix } from "./trials.ts";
+export { Turns } from "./turns.ts";
 export { formatSize, GIB, KIB, MIB, parseDuration, parseSize } from "./units.ts";
 export { UNSEEN } from "./unseen.ts";
 export { VERSION } from "./version.ts";

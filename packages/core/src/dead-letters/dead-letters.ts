@@ -5,6 +5,7 @@ import {
   RawJson,
   randomTag,
   stringify,
+  Turns,
   timeOfId,
   timeOrderedId,
 } from "@agentbus/protocol";
@@ -12,7 +13,6 @@ import { deadMailbox, type Entry, type Mailbox, mailboxOfKey, type StateWrite, s
 import type { Context } from "../context.ts";
 import { getOrAdd } from "../get-or-add.ts";
 import { headerOf } from "../mail/stored-message.ts";
-import { Turns } from "../turns.ts";
 
 // A dead letter is appended to its tenant's dead mailbox, which on a broker is the dead-letter queue, and drained from
 // there into the state store, where it can be listed, searched and removed in any order.

@@ -1,10 +1,9 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { BusError, formatTime, type Output, type Parsed, RawJson, timeOfId } from "@agentbus/protocol";
+import { BusError, formatTime, type Output, type Parsed, RawJson, Turns, timeOfId } from "@agentbus/protocol";
 import type { Actor } from "../caller.ts";
 import type { Handlers } from "../door.ts";
 import { containing } from "../mail/text-search.ts";
 import type { Parts } from "../parts.ts";
-import { Turns } from "../turns.ts";
 import type { Letter } from "./dead-letters.ts";
 import { Redrive, type RedriveFailure } from "./redrive.ts";
 

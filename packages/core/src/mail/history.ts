@@ -1,9 +1,8 @@
-import { BusError, isTimeOrderedId, type Parsed, patternCovers, quote, RawJson } from "@agentbus/protocol";
+import { BusError, isTimeOrderedId, type Parsed, patternCovers, quote, RawJson, Turns } from "@agentbus/protocol";
 import type { LogRecord } from "@agentbus/storage";
 import type { Actor } from "../caller.ts";
 import type { Handlers } from "../door.ts";
 import type { Parts } from "../parts.ts";
-import { Turns } from "../turns.ts";
 import { contentText, hasId, headerOf } from "./stored-message.ts";
 import { containing } from "./text-search.ts";
 import { maySee } from "./visibility.ts";

@@ -1,9 +1,8 @@
-import { MAX_RECEIVE, MIB } from "@agentbus/protocol";
+import { MAX_RECEIVE, MIB, Turns } from "@agentbus/protocol";
 import { type Entry, type Mailbox, type StateWrite, scanAll } from "@agentbus/storage";
 import type { Context } from "../context.ts";
 import type { Burial, DeadLetters } from "../dead-letters/dead-letters.ts";
 import { getOrAdd } from "../get-or-add.ts";
-import { Turns } from "../turns.ts";
 import { isMessage } from "./stored-message.ts";
 
 // A log can only be acknowledged from its head. So an entry that must leave from the middle (one that was rejected, or

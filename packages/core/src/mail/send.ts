@@ -6,11 +6,11 @@ import {
   quote,
   RESERVED_SENDER,
   splitAddress,
+  Turns,
 } from "@agentbus/protocol";
 import type { Actor } from "../caller.ts";
 import type { Handlers } from "../door.ts";
 import type { Parts } from "../parts.ts";
-import { Turns } from "../turns.ts";
 import type { Submission } from "./intake.ts";
 import { onceForKey, type Receipt } from "./once.ts";
 import type { Header } from "./stored-message.ts";

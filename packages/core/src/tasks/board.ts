@@ -7,11 +7,11 @@ import {
   SECOND,
   type TaskSignal,
   type TaskState,
+  Turns,
   timeOrderedId,
 } from "@agentbus/protocol";
 import { isLive } from "../leases.ts";
 import type { Parts } from "../parts.ts";
-import { Turns } from "../turns.ts";
 import { errandsFor } from "./errands.ts";
 import { OpenTasks } from "./open-tasks.ts";
 import { Outbox, type Row } from "./outbox.ts";

@@ -1,9 +1,8 @@
-import { checkZone, DEFAULT_CLAIM_PATTERN, MINUTE, type Parsed } from "@agentbus/protocol";
+import { checkZone, DEFAULT_CLAIM_PATTERN, MINUTE, type Parsed, Turns } from "@agentbus/protocol";
 import type { Actor } from "../caller.ts";
 import type { Handlers } from "../door.ts";
 import { isLive, newLease } from "../leases.ts";
 import type { Parts } from "../parts.ts";
-import { Turns } from "../turns.ts";
 import type { Board, Outcome } from "./board.ts";
 import { claimKey } from "./open-tasks.ts";
 import type { Slot } from "./record.ts";

@@ -6,6 +6,7 @@ import {
   quote,
   RESERVED_SENDER,
   randomTag,
+  Turns,
   timeOrderedId,
 } from "@agentbus/protocol";
 import type { StateWrite } from "@agentbus/storage";
@@ -14,7 +15,6 @@ import type { Actor } from "../caller.ts";
 import { lowDisk } from "../mail/intake.ts";
 import { markerWrite, type Once, onceForKey, repeatedReceipt } from "../mail/once.ts";
 import type { Parts } from "../parts.ts";
-import { Turns } from "../turns.ts";
 import { requireSight } from "./access.ts";
 import { type Board, noSuchTask, type Outcome } from "./board.ts";
 import { bodyText } from "./content.ts";

@@ -1,7 +1,6 @@
-import { MIB, RESERVED_SENDER, SECOND } from "@agentbus/protocol";
+import { MIB, RESERVED_SENDER, SECOND, Turns } from "@agentbus/protocol";
 import { mailbox } from "@agentbus/storage";
 import type { Parts } from "../parts.ts";
-import { Turns } from "../turns.ts";
 
 const PAGE = 200;
 

@@ -1,10 +1,9 @@
-import { BusError, hasEnded, parseKeepingRaw, quote, RESERVED_SENDER, splitAddress } from "@agentbus/protocol";
+import { BusError, hasEnded, parseKeepingRaw, quote, RESERVED_SENDER, splitAddress, Turns } from "@agentbus/protocol";
 import { ACTIONS, explainIssues } from "@agentbus/protocol/actions";
 import type { z } from "zod";
 import type { Letter } from "../dead-letters/dead-letters.ts";
 import { type Content, type Header, parseMessage } from "../mail/stored-message.ts";
 import type { Parts } from "../parts.ts";
-import { Turns } from "../turns.ts";
 import type { Board, Decide } from "./board.ts";
 import { resultText } from "./content.ts";
 import type { Dispatch } from "./dispatch.ts";

@@ -1,7 +1,6 @@
-import { HOUR, SECOND } from "@agentbus/protocol";
+import { HOUR, SECOND, Turns } from "@agentbus/protocol";
 import type { Handlers } from "../door.ts";
 import type { Parts } from "../parts.ts";
-import { Turns } from "../turns.ts";
 import { replay } from "./replay.ts";
 
 export function topicHandlers(parts: Parts): Handlers<"subscribe" | "unsubscribe"> {
