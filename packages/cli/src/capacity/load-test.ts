@@ -18,7 +18,7 @@ import { Stopwatch } from "./stopwatch.ts";
 
 const CLEAN_UP_RETRY_MS = 10 * SECOND;
 
-export interface LoadTest {
+interface LoadTest {
   readonly shape: Shape;
   readonly payloadBytes: number;
   readonly seconds: number;
@@ -47,7 +47,12 @@ function keyed(bus: AgentBus, nextKey: () => string): LoadClient {
   };
 }
 
-async function runTrial(options: ConnectOptions, sub: string, trial: string, test: LoadTest) {
+async function runTrial(
+  options: ConnectOptions,
+  sub: string,
+  trial: string,
+  test: LoadTest,
+): Promise<Omit<LoadResult, "tenant" | "cleaned_up">> {
   const clients: AgentBus[] = [];
   const stopwatch = new Stopwatch();
   let backend = "";

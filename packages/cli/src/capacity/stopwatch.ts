@@ -4,7 +4,7 @@ import { type Driver, indexOf } from "@agentbus/client/load";
 /** More than can be sent and not yet received at any moment. */
 const REMEMBERED_SENDS = 2 ** 18;
 
-export type Percentiles = Record<"p50" | "p90" | "p99" | "max", number>;
+type Percentiles = Record<"p50" | "p90" | "p99" | "max", number>;
 
 function percentilesOf(microseconds: Histogram): Percentiles {
   const at = (percentile: number): number => microseconds.percentile(percentile) / 1000;

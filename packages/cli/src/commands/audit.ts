@@ -3,6 +3,7 @@ import { command } from "../frame/command.ts";
 import { CALL_FLAGS } from "../frame/connection.ts";
 import { wholeNumber } from "../frame/flags.ts";
 import { jsonLine, note, print } from "../frame/output.ts";
+import { gathered } from "../frame/pages.ts";
 import { runningOrNot } from "../frame/running-or-not.ts";
 import { table } from "../frame/table.ts";
 
@@ -26,20 +27,16 @@ export const run = command({
   async run(flags) {
     const { by, limit = DEFAULT_LIMIT } = flags;
     const kind = flags.kind as Input<"read_audit">["kind"];
-    const { entries, after } = await runningOrNot(flags, async (bus) => {
-      const found = { entries: [] as AuditEntry[], after: flags.after };
-      do {
-        const page = await bus.call("read_audit", {
-          kind,
-          by,
-          after: found.after,
-          limit: limit - found.entries.length,
-        });
-        found.entries.push(...page.entries);
-        found.after = page.next;
-      } while (found.after && found.entries.length < limit);
-      return found;
-    });
+    const { items: entries, next: after } = await runningOrNot(flags, (bus) =>
+      gathered(
+        async (position) => {
+          const page = await bus.call("read_audit", { kind, by, ...position });
+          return { items: page.entries, next: page.next };
+        },
+        limit,
+        flags.after,
+      ),
+    );
     const columns: Record<string, (entry: AuditEntry) => string> = {
       TIME: (entry) => entry.time,
       KIND: (entry) => entry.kind,

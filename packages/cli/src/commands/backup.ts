@@ -4,7 +4,7 @@ import { pipeline } from "node:stream/promises";
 import { createClient, findLocalHub } from "@agentbus/client";
 import { errorMessage, formatSize, type Output } from "@agentbus/protocol";
 import { command } from "../frame/command.ts";
-import { homeOf } from "../frame/connection.ts";
+import { homeOf, urlOf } from "../frame/connection.ts";
 import { CommandError } from "../frame/exit.ts";
 import { CONFIG_FLAGS, JSON_FLAG } from "../frame/flags.ts";
 import { safeText, show } from "../frame/output.ts";
@@ -49,7 +49,7 @@ export const run = command({
   flags: { ...JSON_FLAG, ...CONFIG_FLAGS },
   examples: ["agentbus backup /mnt/backups", "agentbus backup before-upgrade.backup"],
   async run(flags, [given]) {
-    if (process.env.AGENT_BUS_URL?.trim()) {
+    if (urlOf()) {
       throw new CommandError("AGENT_BUS_URL is set, but a backup is of the home's own hub: unset it", "usage");
     }
     const path = given === undefined ? undefined : resolve(given);

@@ -1,14 +1,12 @@
-import { homedir } from "node:os";
-import { join } from "node:path";
 import { HOOKS_WORK, HOST_NAMES, HOSTS, hostNamed, planSettings, savedToken, saveToken } from "@agentbus/hosts";
 import { agentName, nearest, quote } from "@agentbus/protocol";
 import { command } from "../frame/command.ts";
-import { clientFor, homeOf } from "../frame/connection.ts";
+import { clientFor, homeOf, urlOf } from "../frame/connection.ts";
 import { CommandError } from "../frame/exit.ts";
 import { HOME_FLAG } from "../frame/flags.ts";
 import { applySettings, placeOf, SETTINGS_FLAGS } from "../frame/host-settings.ts";
 import { note, print } from "../frame/output.ts";
-import { ownCommand, shellLine, typedCommand } from "../frame/own-command.ts";
+import { homeArgs, ownCommand, shellLine, typedCommand } from "../frame/own-command.ts";
 
 /** The token for a remote hub, once that has taken it. */
 async function triedToken(home: string, url: string, given: string | undefined): Promise<string> {
@@ -43,7 +41,8 @@ export const run = command({
     "agentbus connect other --as editor",
   ],
   async run(flags, [word = ""]) {
-    const { url = process.env.AGENT_BUS_URL?.trim() || undefined, trust = false } = flags;
+    const { trust = false } = flags;
+    const url = urlOf(flags);
     if (flags.token && !url) throw new CommandError("--token is for a remote hub: add --url, or leave it out", "usage");
     const host = hostNamed(word);
     const [meant] = host ? [] : nearest(word, HOST_NAMES, 1);
@@ -54,13 +53,12 @@ export const run = command({
       );
     }
     const home = homeOf(flags);
-    const homeArgs = home === join(homedir(), ".agentbus") ? [] : ["--home", home];
     // A project's settings may be shared, and a bare command works on every machine that has it.
     const [program = "", ...start] = host && !flags.user && HOOKS_WORK ? typedCommand() : ownCommand();
     const given = Object.entries({ host, as: flags.as && agentName(flags.as), url });
     const options = given.flatMap(([flag, value]) => (value ? [`--${flag}`, value] : []));
-    const server = { command: program, args: [...start, "mcp", ...options, ...homeArgs] };
-    const hook = host && HOOKS_WORK ? shellLine([program, ...start, "hook", host, ...homeArgs]) : undefined;
+    const server = { command: program, args: [...start, "mcp", ...options, ...homeArgs(home)] };
+    const hook = host && HOOKS_WORK ? shellLine([program, ...start, "hook", host, ...homeArgs(home)]) : undefined;
     const files = host ? planSettings(host, placeOf(flags), { server, hook, trust }) : [];
 
     const token = url && (await triedToken(home, url, flags.token));

@@ -3,16 +3,9 @@ import { command } from "../frame/command.ts";
 import { CALL_FLAGS, clientFor } from "../frame/connection.ts";
 import { CommandError } from "../frame/exit.ts";
 import { duration, wholeNumber } from "../frame/flags.ts";
-import { rawJson, readInput } from "../frame/input.ts";
+import { rawJson, textOrInput } from "../frame/input.ts";
 import { note, show } from "../frame/output.ts";
 import { forOutput, outputText } from "../frame/tasks.ts";
-
-async function objectiveOf(text: string | undefined): Promise<string> {
-  if (text !== undefined && text !== "-") return text;
-  const input = text === undefined && process.stdin.isTTY ? "" : await readInput();
-  if (input === "") throw new CommandError("there is no objective: give OBJECTIVE or standard input", "usage");
-  return input;
-}
 
 export const run = command({
   args: ["[OBJECTIVE]"],
@@ -52,7 +45,7 @@ export const run = command({
     }
     const bus = clientFor(flags);
     const reply = await bus.dispatch({
-      objective: await objectiveOf(text),
+      objective: await textOrInput(text, "there is no objective: give OBJECTIVE or standard input"),
       topic,
       kind,
       priority: flags.priority as Priority | undefined,

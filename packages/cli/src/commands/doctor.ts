@@ -2,7 +2,7 @@ import { inspectHosts } from "@agentbus/hosts";
 import { examineHub } from "@agentbus/hub";
 import type { Finding } from "@agentbus/protocol";
 import { command } from "../frame/command.ts";
-import { CONNECTION_FLAGS, connectOptions } from "../frame/connection.ts";
+import { CONNECTION_FLAGS, connectOptions, urlOf } from "../frame/connection.ts";
 import { EXIT } from "../frame/exit.ts";
 import { CONFIG_FLAGS, JSON_FLAG } from "../frame/flags.ts";
 import { configFor } from "../frame/hub-config.ts";
@@ -29,9 +29,8 @@ export const run = command({
   examples: ["agentbus doctor", "agentbus doctor --url https://hub.example.org:7600 --token TOKEN --json"],
   async run(flags) {
     const { home, config } = flags;
-    const isRemote = Boolean(flags.url ?? process.env.AGENT_BUS_URL?.trim());
     const findings = [
-      ...(await examineHub(connectOptions(flags), isRemote ? undefined : () => configFor({ home, config }))),
+      ...(await examineHub(connectOptions(flags), urlOf(flags) ? undefined : () => configFor({ home, config }))),
       ...inspectHosts({ project: process.cwd(), env: process.env }),
     ];
     const ok = findings.every(({ level }) => level !== "fail");

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { DAY, errorMessage, formatTime, type Output, quote } from "@agentbus/protocol";
 import { command } from "../frame/command.ts";
+import { agrees } from "../frame/confirm.ts";
 import { CALL_FLAGS, clientFor } from "../frame/connection.ts";
 import { CommandError } from "../frame/exit.ts";
 import { duration, type FlagValues, HOME_FLAG, JSON_FLAG } from "../frame/flags.ts";
@@ -98,11 +99,8 @@ async function confirm(id: string, shown: string, flags: AddFlags): Promise<void
     const remedy = `compare ${shown} with \`agentbus hub key\` at ${id}, then pass it as --fingerprint`;
     throw new CommandError(`there is no terminal to ask: ${remedy}`, "usage");
   }
-  const { createInterface } = await import("node:readline/promises");
-  const terminal = createInterface({ input: process.stdin, output: process.stderr });
-  const answer = await terminal.question(`Does \`agentbus hub key\` at ${id} show the same? [y/N] `).catch(() => "");
-  terminal.close();
-  if (!/^y(es)?$/i.test(answer.trim())) throw new CommandError("not linked", "denied");
+  if (!(await agrees(`Does \`agentbus hub key\` at ${id} show the same?`)))
+    throw new CommandError("not linked", "denied");
 }
 
 /** The peer's id and keys: as given, or from its card once its fingerprint is confirmed. */

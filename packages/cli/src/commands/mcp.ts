@@ -4,7 +4,7 @@ import { Bridge, DEFAULT_MAX_CHAIN, HOST_NAMES, type HostName, hostNamed } from 
 import { serveOverStdio } from "@agentbus/mcp";
 import { agentName } from "@agentbus/protocol";
 import { command } from "../frame/command.ts";
-import { CONNECTION_FLAGS, homeOf } from "../frame/connection.ts";
+import { CONNECTION_FLAGS, homeOf, urlOf } from "../frame/connection.ts";
 import { type FlagType, HOME_FLAG, wholeNumber } from "../frame/flags.ts";
 import { ownCommand } from "../frame/own-command.ts";
 import { stopSignal } from "../frame/signals.ts";
@@ -45,7 +45,7 @@ export const run = command({
     const agent = flags.as ?? (env.AGENT_BUS_AGENT?.trim() || undefined);
     const bridge = new Bridge({
       home: homeOf(flags),
-      url: flags.url ?? (env.AGENT_BUS_URL?.trim() || undefined),
+      url: urlOf(flags),
       serve: [...ownCommand(), "serve"],
       env,
       host: flags.host,

@@ -2,25 +2,23 @@ import { type Output, quote } from "@agentbus/protocol";
 import { command } from "../frame/command.ts";
 import { CALL_FLAGS, clientFor } from "../frame/connection.ts";
 import { CommandError } from "../frame/exit.ts";
-import { rawJson, readInput } from "../frame/input.ts";
+import { rawJson, readInput, textOrInput } from "../frame/input.ts";
 import { note, safeText, show } from "../frame/output.ts";
+import { counted } from "../frame/table.ts";
 
 async function payloadOf(text: string | undefined, data: string | undefined): Promise<unknown> {
   if (data !== undefined && text !== undefined) {
     throw new CommandError(`both ${quote(text)} and --data are given as the payload: keep one`, "usage");
   }
   if (data !== undefined) return rawJson(data === "-" ? await readInput() : data, "--data");
-  if (text !== undefined && text !== "-") return text;
-  const input = text === undefined && process.stdin.isTTY ? "" : await readInput();
-  if (input === "") throw new CommandError("there is nothing to send: give TEXT, --data or standard input", "usage");
-  return input;
+  return textOrInput(text, "there is nothing to send: give TEXT, --data or standard input");
 }
 
 function outcome({ msg_group, delivered, stored, duplicate, presence }: Output<"send">, to?: string): string {
   if (duplicate) return `${msg_group} was sent before with this key`;
   if (!stored) return `${msg_group} went to the live feed only`;
   if (to !== undefined) return safeText(`${msg_group} stored for ${to}${presence ? ` (${presence})` : ""}`);
-  return `${msg_group} stored for ${delivered.length} subscriber${delivered.length === 1 ? "" : "s"}`;
+  return `${msg_group} stored for ${counted(delivered.length, "subscriber")}`;
 }
 
 export const run = command({

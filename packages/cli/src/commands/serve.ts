@@ -1,6 +1,4 @@
 import { once } from "node:events";
-import { homedir } from "node:os";
-import { join } from "node:path";
 import { setFlagsFromString } from "node:v8";
 import { createLogger, type Hub, resolveBackend, startHub } from "@agentbus/hub";
 import { PATHS, systemClock } from "@agentbus/protocol";
@@ -8,22 +6,21 @@ import { command } from "../frame/command.ts";
 import { CONFIG_FLAGS } from "../frame/flags.ts";
 import { configFor } from "../frame/hub-config.ts";
 import { print } from "../frame/output.ts";
-import { shellLine, typedCommand } from "../frame/own-command.ts";
+import { homeArgs, shellLine, typedCommand } from "../frame/own-command.ts";
 import { stopSignal } from "../frame/signals.ts";
 
 function welcome({ url, engine: { config } }: Hub): string {
-  const home = config.home === join(homedir(), ".agentbus") ? [] : ["--home", config.home];
-  const agentbus = (...words: string[]): string => shellLine([...typedCommand(), ...words, ...home]);
+  const agentbus = (...words: string[]): string => shellLine([...typedCommand(), ...words, ...homeArgs(config.home)]);
   // A certificate seldom names the address that the hub listens on.
   const curlUrl = (config.tls && config.public_url) || url;
   const call = '{"action":"send","to":"bob","payload":"hi"}';
   return `AgentBus is listening at ${url} (${resolveBackend(config)} backend, home ${config.home})
 
-Connect an agent: give its MCP host this command as a stdio server
-  ${agentbus("mcp")}
+Connect Claude Code (or codex, or gemini), in a project's folder
+  ${agentbus("connect", "claude", "--trust")}
 
-For example, in Claude Code
-  claude mcp add agentbus -- ${agentbus("mcp")}
+Give any other MCP host this command as a stdio server
+  ${agentbus("mcp")}
 
 Or send with curl, and read the message
   TOKEN=$(${agentbus("token", "create", "alice")})
@@ -35,7 +32,7 @@ Or send with curl, and read the message
 export const run = command({
   about:
     "SIGTERM or Ctrl-C answers the calls that wait, commits and exits; a second one exits at once.\n" +
-    "SIGHUP reloads the policy. Logs are JSON lines on standard error.",
+    "SIGHUP reloads the policy and the peers. Logs are JSON lines on standard error.",
   flags: {
     host: { value: "ADDRESS", help: "Where to listen (default: 127.0.0.1)" },
     port: { value: "PORT", help: "The port, or 0 for any free one (default: 7600)" },

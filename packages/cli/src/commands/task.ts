@@ -6,25 +6,22 @@ import { CommandError } from "../frame/exit.ts";
 import { wholeNumber } from "../frame/flags.ts";
 import { group, type Run } from "../frame/group.ts";
 import { note, show } from "../frame/output.ts";
+import { gathered } from "../frame/pages.ts";
 import { clipped, details } from "../frame/table.ts";
 import { outputText, taskLine, taskTable, taskTree } from "../frame/tasks.ts";
 
 const MOST_IN_TREE = 5000;
 
-/** Follows pages until it has `limit` tasks. */
 async function listed(
   bus: AgentBus,
   filters: Input<"list_tasks">,
   limit: number,
 ): Promise<{ tasks: Task[]; next?: string }> {
-  const tasks: Task[] = [];
-  let next: string | undefined;
-  do {
-    const page = await bus.call("list_tasks", { ...filters, after: next, limit: limit - tasks.length });
-    tasks.push(...page.tasks);
-    next = page.next;
-  } while (next !== undefined && tasks.length < limit);
-  return { tasks, next };
+  const { items, next } = await gathered(async (position) => {
+    const page = await bus.call("list_tasks", { ...filters, ...position });
+    return { items: page.tasks, next: page.next };
+  }, limit);
+  return { tasks: items, next };
 }
 
 const list = command({

@@ -20,6 +20,11 @@ export function homeOf({ home }: Pick<ConnectionFlags, "home">): string {
   return homeFolder(home ? { AGENT_BUS_HOME: home } : process.env);
 }
 
+/** The hub that the user has named, if not the home's. */
+export function urlOf({ url }: Pick<ConnectionFlags, "url"> = {}): string | undefined {
+  return url ?? (process.env.AGENT_BUS_URL?.trim() || undefined);
+}
+
 export function connectOptions(flags: ConnectionFlags): ConnectOptions {
   const { as: agent, tenant, url, token, retry: retryMs = 0 } = flags;
   return { agent, tenant, url, token, retryMs, home: homeOf(flags) };

@@ -22,6 +22,14 @@ export async function readInput(): Promise<string> {
   }
 }
 
+/** The text of an argument, or standard input for `-` and for none. `ifMissing` is the error when there is no text. */
+export async function textOrInput(text: string | undefined, ifMissing: string): Promise<string> {
+  if (text !== undefined && text !== "-") return text;
+  const input = text === undefined && process.stdin.isTTY ? "" : await readInput();
+  if (input === "") throw new CommandError(ifMissing, "usage");
+  return input;
+}
+
 /** Checks a user's JSON and keeps it as text, so that long integers stay whole. `what` names it in an error. */
 export function rawJson(text: string, what: string): RawJson {
   try {

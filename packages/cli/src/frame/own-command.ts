@@ -1,4 +1,5 @@
 import { realpathSync } from "node:fs";
+import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
 
 const script = (): string => realpathSync(process.argv[1] ?? "");
@@ -23,4 +24,9 @@ export function typedCommand(): string[] {
     } catch {}
   }
   return ownCommand();
+}
+
+/** What a command for the user or a host must add to find this home. */
+export function homeArgs(home: string): string[] {
+  return home === join(homedir(), ".agentbus") ? [] : ["--home", home];
 }

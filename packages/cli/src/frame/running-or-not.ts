@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type AgentBus, NoLocalHub } from "@agentbus/client";
 import { HOME_FILES, SECOND, systemClock } from "@agentbus/protocol";
-import { type ConnectionFlags, clientFor, homeOf } from "./connection.ts";
+import { type ConnectionFlags, clientFor, homeOf, urlOf } from "./connection.ts";
 
 /** As long as a hub may take to start. */
 const HOME_BUSY_MS = 20 * SECOND;
@@ -34,8 +34,7 @@ export async function runningOrNot<Result>(
   work: Work<Result>,
   { makeHome = false } = {},
 ): Promise<Result> {
-  const { AGENT_BUS_URL, AGENT_BUS_TOKEN } = process.env;
-  const asOwner = !(flags.url ?? AGENT_BUS_URL?.trim()) && !(flags.token ?? AGENT_BUS_TOKEN?.trim());
+  const asOwner = !urlOf(flags) && !(flags.token ?? process.env.AGENT_BUS_TOKEN?.trim());
   const mayOpen = asOwner && (makeHome || existsSync(join(homeOf(flags), HOME_FILES.ownerToken)));
   for (const deadline = performance.now() + HOME_BUSY_MS; ; await sleep(POLL_MS)) {
     try {

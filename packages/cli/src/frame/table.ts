@@ -1,7 +1,7 @@
 import { DAY, HOUR, MINUTE, SECOND } from "@agentbus/protocol";
 import { safeText } from "./output.ts";
 
-export type Cell = string | number | undefined;
+type Cell = string | number | undefined;
 
 const WIDE = /[\p{sc=Han}\p{sc=Hangul}\p{sc=Hiragana}\p{sc=Katakana}\p{Emoji_Presentation}]/u;
 

@@ -55,7 +55,7 @@ const limits = settingsLike(DEFAULT_LIMITS, (key) => {
   return wholeNumber(least, MOST[key] ?? Number.MAX_SAFE_INTEGER, key.includes("bytes"));
 });
 
-export const httpUrl = fields.checkedString((text) => {
+const httpUrl = fields.checkedString((text) => {
   if (/^https?:\/\//i.test(text.trim()) && URL.canParse(text)) return new URL(text).href.replace(/\/$/, "");
   throw new Error(`${quote(text)} is not a URL: write one like https://hub.example.org:7600`);
 });

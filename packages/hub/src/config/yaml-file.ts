@@ -7,7 +7,7 @@ export class ConfigError extends Error {
   override readonly name = "ConfigError";
 }
 
-export interface YamlFile {
+interface YamlFile {
   readonly value: unknown;
   /** `FILE:LINE` of the key at `path`, or of the nearest one above it. */
   locate(path: readonly PropertyKey[]): string;
