@@ -201,6 +201,21 @@ describeWith("chromium", "the console", () => {
     expect(await hub.client({ token: pasted }).call("whoami", {})).toMatchObject({ sub: "ops" });
   });
 
+  it("says why a token is refused, and names only the console's own way to get one", async () => {
+    const hub = await startTestHub();
+    const page = await newPage(hub);
+    await page.goto(`${hub.url}/console/`);
+    const refusals = { "not valid here": "not.a.token", "operator role": await hub.token("alice") };
+    for (const [reason, token] of Object.entries(refusals)) {
+      await page.getByLabel("Token").fill(token);
+      await page.getByRole("button", { name: "Sign in" }).click();
+      await shows(page.getByRole("alert"), reason);
+      const text = await page.locator("main").textContent();
+      expect(text).toContain("agentbus console --print");
+      expect(text).not.toContain("token create");
+    }
+  });
+
   it("sends JSON exactly as it was typed", async () => {
     const hub = await startTestHub();
     const page = await signedIn(hub, "conversations");

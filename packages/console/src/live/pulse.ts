@@ -9,7 +9,7 @@ export const KEPT_MS = 15 * MINUTE;
 export const GAP_MS = 20 * SECOND;
 const SHORTEST_STEP_MS = SECOND;
 const DEEPEST = 6;
-export const APPROVALS_COUNTED = 20;
+const APPROVALS_COUNTED = 20;
 
 const COUNTERS = ["accepted", "delivered", "acknowledged", "refused"] as const;
 
@@ -26,7 +26,7 @@ export type Sample = { time: number; unread: number; dead_letters: number } & Pa
 >;
 
 /** What the console keeps reading, whichever page is open. */
-export interface Pulse extends Live<Reading> {
+interface Pulse extends Live<Reading> {
   samples: Sample[];
   /** How far the hub's clock is ahead of this browser's. */
   skewMs: number;

@@ -7,7 +7,7 @@ const SHOWN = 200;
 const DRAW_MS = 200;
 const RETRY_MS = 2 * SECOND;
 
-export interface Feed {
+interface Feed {
   /** The latest, newest first. */
   messages: Message[];
   seen: number;

@@ -27,6 +27,11 @@ export function asBusError(error: unknown): BusError {
   return error instanceof BusError ? error : new BusError("internal", errorMessage(error));
 }
 
+/** Why the hub refused the token. Its remedy is left out, since that is an agent's and the sign-in page gives its own. */
+export function whyRefused({ message }: BusError): string {
+  return message.replace(/: [^:]*$/, "");
+}
+
 /** Reads from the hub, again and again while the tab is visible, and afresh whenever `inputs` change. */
 export function useLive<Value>(
   read: (bus: AgentBus) => Promise<Value>,
@@ -53,7 +58,7 @@ export function useLive<Value>(
       );
       if (turn !== latest) return;
       clearTimeout(timer);
-      if (result.error?.code === "unauthenticated") return signOut(result.error.message);
+      if (result.error?.code === "unauthenticated") return signOut(whyRefused(result.error));
       known = !result.error;
       setLive({ key, ...result });
       const rest = Math.min((performance.now() - started) * PAUSE_PER_COST, LONGEST_PAUSE_MS);

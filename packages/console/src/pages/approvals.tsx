@@ -27,7 +27,7 @@ export function Approvals({ params }: PageProps): VNode {
               </div>
             </Card>
           ))}
-          {(next || after) && <Pager params={params} next={next} />}
+          <Pager params={params} next={next} />
         </>
       )}
     </Loaded>

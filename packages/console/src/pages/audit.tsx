@@ -63,7 +63,7 @@ export function Audit({ params }: PageProps): VNode {
                   ]}
                 />
               )}
-              {(next || params.from) && <Pager params={params} next={next} />}
+              <Pager params={params} next={next} />
             </>
           )}
         </Loaded>

@@ -114,7 +114,7 @@ export function DeadLetters({ params }: PageProps): VNode {
                   ]}
                 />
               )}
-              {(next || params.from) && <Pager params={params} next={next} />}
+              <Pager params={params} next={next} />
             </>
           )}
         </Loaded>

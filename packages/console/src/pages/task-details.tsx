@@ -1,4 +1,4 @@
-import type { Output } from "@agentbus/protocol";
+import type { Task } from "@agentbus/protocol";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { href } from "../live/route.ts";
@@ -8,10 +8,8 @@ import { Badge, Facts, Problem } from "../view/layout.tsx";
 import { Payload } from "../view/payload.tsx";
 import { Ago, Text } from "../view/text.tsx";
 
-export type Task = Output<"get_task">["task"];
-
 /** What may be done with a task in its state. */
-export function TaskButtons({ task: { task_id, state } }: { task: Task }): VNode {
+function TaskButtons({ task: { task_id, state } }: { task: Task }): VNode {
   const { busy, error, run } = useAction();
   const [reason, setReason] = useState("");
   const decide = (action: "approve" | "deny"): void =>

@@ -1,4 +1,4 @@
-import { TASK_STATES, type TaskState } from "@agentbus/protocol";
+import { TASK_STATES, type Task, type TaskState } from "@agentbus/protocol";
 import type { VNode } from "preact";
 import { hrefWith, type PageProps, setParams } from "../live/route.ts";
 import { useLive } from "../live/use-live.ts";
@@ -8,7 +8,7 @@ import { labelOf } from "../view/format.ts";
 import { Badge, Card, Empty, Loaded, toneOf } from "../view/layout.tsx";
 import { Pager, pageStart, Table } from "../view/table.tsx";
 import { Ago, Text } from "../view/text.tsx";
-import { type Task, TaskDetails } from "./task-details.tsx";
+import { TaskDetails } from "./task-details.tsx";
 
 interface Step {
   time: string;
@@ -127,7 +127,7 @@ export function Tasks({ params }: PageProps): VNode {
                   ]}
                 />
               )}
-              {(next || params.from) && <Pager params={params} next={next} />}
+              <Pager params={params} next={next} />
             </>
           )}
         </Loaded>

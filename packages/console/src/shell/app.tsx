@@ -12,7 +12,7 @@ import {
   SessionContext,
   takeHandedPass,
 } from "../live/session.ts";
-import { asBusError } from "../live/use-live.ts";
+import { asBusError, whyRefused } from "../live/use-live.ts";
 import { Frame } from "./frame.tsx";
 import { SignIn, SwitchOffer } from "./sign-in.tsx";
 
@@ -55,9 +55,9 @@ export function App(): VNode {
         setState({ pass, offered, session: { bus, me, signOut, leave } });
       },
       (error) => {
-        const { code, message } = asBusError(error);
-        if (code === "unavailable") setState({ problem: message });
-        else signOut(message);
+        const refusal = asBusError(error);
+        if (refusal.code === "unavailable") setState({ problem: refusal.message });
+        else signOut(refusal.code === "unauthenticated" ? whyRefused(refusal) : refusal.message);
       },
     );
     return () => void bus.close();

@@ -46,7 +46,9 @@ export function Table<Row>({ label, rows, columns, keyOf }: TableProps<Row>): VN
 }
 
 /** Steps through a list's pages. `from` holds where each page so far began, so that there is a way back. */
-export function Pager({ params, next, children }: Parent & { params: Params; next: string | undefined }): VNode {
+export function Pager({ params, next, children }: Parent & { params: Params; next: string | undefined }): VNode | null {
+  const hasSteps = Boolean(next || params.from);
+  if (!hasSteps && !children) return null;
   const starts = params.from?.split(",") ?? [];
   const step = (text: string, to: string[] | undefined): VNode => (
     <a class="button" href={to && hrefWith({ from: to.join(",") })} aria-disabled={!to}>
@@ -56,7 +58,7 @@ export function Pager({ params, next, children }: Parent & { params: Params; nex
   return (
     <footer class="pager">
       <span>{children}</span>
-      {(next || params.from) && (
+      {hasSteps && (
         <>
           {step("Previous", params.from ? starts.slice(0, -1) : undefined)}
           {step("Next", next ? [...starts, next] : undefined)}
