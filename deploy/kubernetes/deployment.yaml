@@ -24,6 +24,17 @@ spec:
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
             matchLabels: { app.kubernetes.io/name: agentbus }
+      # Links, since link-keys.json is in the secret only after a rotation, and a subPath mount would never change.
+      initContainers:
+        - name: link-keys
+          image: agentbus
+          command: [ln, -sf, /etc/agentbus-keys/hub.key, /etc/agentbus-keys/link-keys.json, /var/lib/agentbus]
+          securityContext: &confined
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: { drop: [ALL] }
+          volumeMounts:
+            - { name: home, mountPath: /var/lib/agentbus }
       containers:
         - name: hub
           image: agentbus
@@ -59,18 +70,15 @@ spec:
           resources:
             requests: { cpu: "1", memory: 512Mi }
             limits: { memory: 2Gi }
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: { drop: [ALL] }
+          securityContext: *confined
           volumeMounts:
             - { name: home, mountPath: /var/lib/agentbus }
-            - { name: key, mountPath: /var/lib/agentbus/hub.key, subPath: hub.key, readOnly: true }
+            - { name: keys, mountPath: /etc/agentbus-keys, readOnly: true }
             - { name: config, mountPath: /etc/agentbus, readOnly: true }
       volumes:
         # A replica keeps nothing of its own.
         - { name: home, emptyDir: {} }
-        - name: key
+        - name: keys
           secret: { secretName: agentbus-key, defaultMode: 288 } # 0440
         - name: config
           configMap: { name: agentbus }
