@@ -1,12 +1,12 @@
 /** Values under keys, within a total size. Those that were set longest ago go first. */
 export class ByteCache<Key, Value> {
-  readonly #items = new Map<Key, { value: Value; bytes: number }>();
+  readonly #items = new Map<Key, { value: Value | undefined; bytes: number }>();
   #bytes = 0;
 
   /** `onEvict` hears of what is pushed out, and not of what is deleted or replaced. */
   constructor(
     private readonly maxBytes: number,
-    private readonly onEvict?: (key: Key, value: Value) => void,
+    private readonly onEvict?: (key: Key) => void,
   ) {}
 
   get(key: Key): Value | undefined {
@@ -19,20 +19,19 @@ export class ByteCache<Key, Value> {
     this.#items.set(key, { value, bytes });
     this.#bytes += bytes;
     if (this.#bytes <= this.maxBytes) return;
-    for (const [oldest, item] of this.#items) {
+    for (const oldest of this.#items.keys()) {
       if (this.#bytes <= this.maxBytes || oldest === key) return;
       this.delete(oldest);
-      this.onEvict?.(oldest, item.value);
+      this.onEvict?.(oldest);
     }
   }
 
   delete(key: Key): void {
-    this.#bytes -= this.#items.get(key)?.bytes ?? 0;
+    const item = this.#items.get(key);
+    if (!item) return;
     this.#items.delete(key);
-  }
-
-  clear(): void {
-    this.#items.clear();
-    this.#bytes = 0;
+    this.#bytes -= item.bytes;
+    // A Map's outgrown tables keep their values until a full collection.
+    item.value = undefined;
   }
 }

@@ -17,14 +17,14 @@ const FULL = new Set([10002, 10023, 10077]);
 /** The server gives the second for a message that is already gone, but also for other failures to delete. */
 const [SEQUENCE_NOT_FOUND, DELETE_FAILED] = [10043, 10057];
 
-function textOf({ data, header }: StoredMsg): string {
+function bytesOf({ data, header }: StoredMsg): Buffer {
   const bytes = Buffer.from(data.buffer, data.byteOffset, data.length);
-  if (header.get(ENCODING) !== "deflate") return bytes.toString();
+  if (header.get(ENCODING) !== "deflate") return bytes;
   try {
-    return inflateSync(bytes, { maxOutputLength: MAX_INFLATED_BYTES }).toString();
+    return inflateSync(bytes, { maxOutputLength: MAX_INFLATED_BYTES });
   } catch {
     // Another program's message must show as undecodable, and not stop the reading.
-    return bytes.toString();
+    return bytes;
   }
 }
 
@@ -38,8 +38,7 @@ async function openStream(nats: NatsConnection, broker: string, context: BrokerC
   const maxBytes = Math.min(...limits) - HEADER_BYTES;
 
   /** Only what would not fit is compressed: mostly the names of very many recipients. */
-  const encode = (text: string): { data: Buffer; deflated: boolean } => {
-    const plain = Buffer.from(text);
+  const encode = (plain: Buffer): { data: Buffer; deflated: boolean } => {
     if (plain.length <= maxBytes) return { data: plain, deflated: false };
     const data = plain.length <= MAX_INFLATED_BYTES ? deflateSync(plain, { level: 1 }) : plain;
     if (data.length <= maxBytes) return { data, deflated: true };
@@ -50,8 +49,8 @@ async function openStream(nats: NatsConnection, broker: string, context: BrokerC
     );
   };
 
-  const publish = async ({ tenant, text }: OutgoingItem): Promise<number> => {
-    const { data, deflated } = encode(text);
+  const publish = async ({ tenant, bytes }: OutgoingItem): Promise<number> => {
+    const { data, deflated } = encode(bytes);
     const header = headers();
     if (deflated) header.set(ENCODING, "deflate");
     try {
@@ -65,7 +64,7 @@ async function openStream(nats: NatsConnection, broker: string, context: BrokerC
   const find = async (request: { seq: number; next_by_subj?: string }): Promise<StreamItem | undefined> => {
     const message = await manager.streams.getMessage(stream, request as MsgRequest);
     if (!message) return undefined;
-    return { location: String(message.seq), text: textOf(message), mailbox: message.header.get("Mailbox") };
+    return { location: String(message.seq), bytes: bytesOf(message), mailbox: message.header.get("Mailbox") };
   };
 
   const remove = (seq: number): Promise<unknown> =>
@@ -89,7 +88,7 @@ async function openStream(nats: NatsConnection, broker: string, context: BrokerC
       const item = await find({ seq: Number(location) + 1, next_by_subj: `${subjectPrefix}>` });
       return item ? [item] : [];
     },
-    get: async (location) => (await find({ seq: Number(location) }))?.text,
+    get: async (location) => (await find({ seq: Number(location) }))?.bytes,
     remove: async (locations) => void (await Promise.all(locations.map(Number).map(remove))),
     close: () => nats.close(),
   };

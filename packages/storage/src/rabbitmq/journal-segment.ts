@@ -1,7 +1,7 @@
 import { MIB, SECOND } from "@agentbus/protocol";
 import type { BrokerContext } from "../backend.ts";
+import { decodeBatch } from "../broker/batch.ts";
 import type { LogRecord } from "../bus-log.ts";
-import { decodeRecord } from "../record-codec.ts";
 import type { StateWrite } from "../state-store.ts";
 import { type NextSerial, serialOf } from "./sequence.ts";
 import { INTERNAL_ERROR, replyCode, type Session } from "./session.ts";
@@ -141,11 +141,10 @@ export class JournalSegment {
             this.around.context.warn(`RabbitMQ lost part of the journal: a policy limits ${this.stream}`);
           offset = at + 1;
           ended = (serialOf(message) ?? "") >= last;
-          const record = decodeRecord(message.content.toString());
-          if (record && record.time >= from && record.tenant === this.tenant) {
-            page.push(record);
-            bytes += message.content.length;
+          for (const record of decodeBatch(message.content)) {
+            if (record && record.time >= from && record.tenant === this.tenant) page.push(record);
           }
+          if (page.length > 0) bytes += message.content.length;
           return ended || page.length >= PAGE.records || bytes >= PAGE.bytes;
         },
       });
@@ -170,7 +169,7 @@ export class JournalSegment {
         ),
       visit: (message, at) => {
         offset = at;
-        latest = Math.max(latest, decodeRecord(message.content.toString())?.time ?? latest);
+        for (const record of decodeBatch(message.content)) latest = Math.max(latest, record?.time ?? latest);
         return serialOf(message) === messageId;
       },
     });

@@ -1,5 +1,5 @@
 import { HOUR } from "@agentbus/protocol";
-import { fewAtATime } from "../broker/turns.ts";
+import { fewAtATime } from "../broker/few-at-a-time.ts";
 import type { LogRecord } from "../bus-log.ts";
 import { scanAll } from "../state-store.ts";
 import { JournalSegment, type JournalSurroundings, MARK_PREFIX, SEGMENT_PREFIX } from "./journal-segment.ts";

@@ -1,8 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { randomTag } from "@agentbus/protocol";
+import { randomTag, type Turns } from "@agentbus/protocol";
 import type { BrokerContext } from "../backend.ts";
 import type { ByteCache } from "../broker/byte-cache.ts";
-import { Turns } from "../broker/turns.ts";
 import type { Entry, ReadOptions } from "../bus-log.ts";
 import type { Mailbox } from "../mailbox.ts";
 import type { Connector } from "./connector.ts";
@@ -16,6 +15,8 @@ import { routingKey } from "./topology.ts";
 export interface QueueSurroundings {
   readonly context: BrokerContext;
   readonly connector: Connector;
+  /** Whatever reads a queue takes turns here, under its name. */
+  readonly turns: Turns;
   /** The mailboxes that hold deliveries, by the memory that those take. */
   readonly holders: ByteCache<MailboxQueue, undefined>;
 }
@@ -37,7 +38,6 @@ export class MailboxQueue {
   heldSince: number | undefined;
   readonly #head: QueueHead;
   readonly #reader: QueueReader;
-  readonly #turns = new Turns();
   /** The messages that the queue must hold: confirmed or seen, and not acknowledged. */
   #stored = 0;
   #unconfirmed = 0;
@@ -138,16 +138,16 @@ export class MailboxQueue {
 
   /** Puts the held deliveries back into the queue. If that fails the channel is gone, which does the same. */
   release(): Promise<void> {
-    return this.#turns.take(() => this.#reader.release()).catch(() => {});
+    return this.#inTurn(() => this.#reader.release()).catch(() => {});
   }
 
   stopConsuming(): Promise<void> {
-    return this.#turns.take(() => this.#reader.stopConsuming()).catch(() => {});
+    return this.#inTurn(() => this.#reader.stopConsuming()).catch(() => {});
   }
 
   /** Deletes the queue between two reads. Those that wait behind it find the mailbox empty. */
   retire(deleteQueue: () => Promise<void>): Promise<void> {
-    return this.#turns.take(async () => {
+    return this.#inTurn(async () => {
       await this.#reader.release().catch(() => {});
       this.declared = false;
       await deleteQueue();
@@ -184,7 +184,7 @@ export class MailboxQueue {
 
   /** Looks for changes that were made behind the hub's back. A consumer hears of them by itself. */
   audit(session: Session): Promise<void> {
-    return this.#turns.take(async () => {
+    return this.#inTurn(async () => {
       if (this.#reader.isConsuming || this.#retired) return;
       const [lastSerial, wasQuiet] = [this.lastSerial, this.#unconfirmed === 0];
       const counts = await this.around.connector.topology.inspect(session, this.name);
@@ -193,8 +193,12 @@ export class MailboxQueue {
     });
   }
 
+  #inTurn<T>(work: () => Promise<T>): Promise<T> {
+    return this.around.turns.take(this.name, work);
+  }
+
   #attempt<T>(work: () => Promise<T>): Promise<T> {
-    return this.#turns.take(async () => {
+    return this.#inTurn(async () => {
       for (let attempt = 1; ; attempt++) {
         const { session } = this.around.connector;
         try {

@@ -11,5 +11,9 @@ export interface Position {
 
 /** The slot must have its content. */
 export function entryOf({ content, stamp, serial, time }: Slot, ordinal: number): Entry<Position> {
-  return { ...(content as EntryContent), stamp, time, position: { stamp, serial, ordinal } };
+  const position = { stamp, serial, ordinal };
+  // Spelled out for records, since a spread followed by more keys is slow.
+  if (content?.type === "record")
+    return { type: "record", stamp, time, body: content.body, bytes: content.bytes, position };
+  return { ...(content as EntryContent), stamp, time, position };
 }

@@ -1,8 +1,11 @@
 import { BusError, MIB } from "@agentbus/protocol";
+import { type Batch, encodeBatch, splitBatch } from "../broker/batch.ts";
 import type { LogRecord } from "../bus-log.ts";
-import { encodeRecord } from "../record-codec.ts";
+import type { Mailbox } from "../mailbox.ts";
+import { mayExceed } from "../record-codec.ts";
 import type { JournalSegment } from "./journal-segment.ts";
 import type { MailboxQueue } from "./mailbox-queue.ts";
+import type { NextSerial } from "./sequence.ts";
 import type { Session } from "./session.ts";
 
 /** Each queue stores the message whole, so past this many recipients only the journal's copy lists them. */
@@ -14,18 +17,12 @@ const MAX_ROUTING_KEYS = 1000;
 const BYTES_A_SECOND = 8 * MIB;
 const MESSAGE_OVERHEAD = 4096;
 
-/** A record as it goes to the broker. */
-export interface Outgoing {
-  readonly record: LogRecord;
-  readonly content: Buffer;
-}
-
-export function encodeOutgoing(record: LogRecord, maxBytes: number): Outgoing {
-  const content = Buffer.from(encodeRecord(record));
-  if (content.length <= maxBytes) return { record, content };
+export function checkSize(record: LogRecord, maxBytes: number): void {
+  const bytes = mayExceed(record, maxBytes) ? encodeBatch([record]).length : 0;
+  if (bytes <= maxBytes) return;
   throw new BusError(
     "too_large",
-    `the message and its list of recipients take ${content.length} bytes, and RabbitMQ takes ${maxBytes}: ` +
+    `the message and its list of recipients take ${bytes} bytes, and RabbitMQ takes ${maxBytes}: ` +
       "send less, or raise max_message_size at the broker and under rabbitmq in the hub's config",
   );
 }
@@ -37,20 +34,34 @@ export class Publication {
   #failure: unknown;
   #onLastConfirm: (() => void) | undefined;
 
-  constructor(private readonly session: Session) {}
+  constructor(
+    private readonly session: Session,
+    private readonly nextSerial: NextSerial,
+    private readonly queueOf: (mailbox: Mailbox) => MailboxQueue,
+  ) {}
 
-  /** One publish reaches the journal by its routing key, and the mailboxes by its `BCC` keys. */
-  add({ record, content }: Outgoing, serial: string, segment: JournalSegment, queues: readonly MailboxQueue[]): void {
-    segment.publishing(record.time);
-    if (queues.length <= MAX_LISTED) {
-      this.#publish(segment, true, queues, content, serial);
+  /**
+   * The journal takes the batch as one message, and the mailboxes take a message for each record. The journal's goes
+   * first: after a crash the core looks there for what may have been delivered. A lone record needs just one publish.
+   */
+  add({ records, time }: Batch, segment: JournalSegment): void {
+    const { exchange } = segment;
+    const content = encodeBatch(records);
+    const { mailboxes } = records[0] as LogRecord;
+    segment.publishing(time);
+    if (records.length === 1 && mailboxes.length <= MAX_LISTED) {
+      this.#publish(exchange, mailboxes.map(this.queueOf), content, this.nextSerial(), segment);
       return;
     }
-    this.#publish(segment, true, [], content, serial);
-    const unlisted = Buffer.from(encodeRecord({ ...record, mailboxes: [], settled: [] }));
-    for (let start = 0; start < queues.length; start += MAX_ROUTING_KEYS) {
-      this.#publish(segment, false, queues.slice(start, start + MAX_ROUTING_KEYS), unlisted, serial);
-    }
+    this.#publish(exchange, [], content, this.nextSerial(), segment);
+    splitBatch(content).forEach((listed, index) => {
+      const record = records[index] as LogRecord;
+      const [queues, serial] = [record.mailboxes.map(this.queueOf), this.nextSerial()];
+      const own = queues.length <= MAX_LISTED ? listed : encodeBatch([{ ...record, mailboxes: [], settled: [] }]);
+      for (let start = 0; start < queues.length; start += MAX_ROUTING_KEYS) {
+        this.#publish(exchange, queues.slice(start, start + MAX_ROUTING_KEYS), own, serial);
+      }
+    });
   }
 
   /** Resolves once the broker has confirmed them all. */
@@ -63,21 +74,22 @@ export class Publication {
       throw this.session.failure ?? new Error("a queue refused a message: it may be at a length limit");
   }
 
+  /** One publish reaches one queue by its routing key, and the others by its `BCC` keys. */
   #publish(
-    segment: JournalSegment,
-    toJournal: boolean,
+    exchange: string,
     queues: readonly MailboxQueue[],
     content: Buffer,
     messageId: string,
+    journal?: JournalSegment,
   ): void {
     const keys = queues.map(({ routingKey }) => routingKey);
-    const key = toJournal ? segment.id : (keys.pop() ?? "");
+    const key = journal?.id ?? keys.pop() ?? "";
     const options = { messageId, persistent: true, BCC: keys.length > 0 ? keys : undefined };
     const bytes = content.length;
-    this.session.publish(segment.exchange, key, content, options, (error) => {
+    this.session.publish(exchange, key, content, options, (error) => {
       for (const queue of queues) queue.published(!error);
       if (error) this.#failure = error;
-      else if (toJournal) segment.confirmed(messageId, bytes);
+      else journal?.confirmed(messageId, bytes);
       if (--this.#unconfirmed === 0) this.#onLastConfirm?.();
     });
     for (const queue of queues) queue.publishing(messageId, bytes);

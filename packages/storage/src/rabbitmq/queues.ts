@@ -1,7 +1,7 @@
-import { MIB, MINUTE } from "@agentbus/protocol";
+import { MIB, MINUTE, Turns } from "@agentbus/protocol";
 import type { BrokerContext } from "../backend.ts";
 import { ByteCache } from "../broker/byte-cache.ts";
-import { fewAtATime } from "../broker/turns.ts";
+import { fewAtATime } from "../broker/few-at-a-time.ts";
 import { deadMailbox, type Mailbox } from "../mailbox.ts";
 import type { Connector } from "./connector.ts";
 import { MailboxQueue, type QueueSurroundings } from "./mailbox-queue.ts";
@@ -26,7 +26,7 @@ export class Queues {
     private readonly nextSerial: NextSerial,
   ) {
     const holders = new ByteCache<MailboxQueue, undefined>(MAX_HELD_BYTES, (queue) => void queue.release());
-    this.#around = { context, connector, holders };
+    this.#around = { context, connector, holders, turns: new Turns() };
   }
 
   get all(): MailboxQueue[] {

@@ -1,27 +1,29 @@
-import type { Durability } from "@agentbus/protocol";
+import { type Durability, Turns } from "@agentbus/protocol";
 import type { BrokerContext } from "../backend.ts";
-import { fewAtATime, Turns } from "../broker/turns.ts";
+import { batchesOf } from "../broker/batch.ts";
+import { fewAtATime } from "../broker/few-at-a-time.ts";
 import type { BusLog, Entry, LogRecord, ReadOptions } from "../bus-log.ts";
 import type { Mailbox } from "../mailbox.ts";
-import { mayExceed } from "../record-codec.ts";
 import { Connector } from "./connector.ts";
 import { Journal, type SerialRange } from "./journal.ts";
 import type { JournalSegment } from "./journal-segment.ts";
 import type { MailboxQueue } from "./mailbox-queue.ts";
 import { durabilityOf, Management } from "./management.ts";
 import type { Position } from "./position.ts";
-import { encodeOutgoing, type Outgoing, Publication } from "./publish.ts";
+import { checkSize, Publication } from "./publish.ts";
 import { saveCounts } from "./queue-records.ts";
 import { Queues } from "./queues.ts";
 import type { NextSerial } from "./sequence.ts";
 import type { Session } from "./session.ts";
 
+/** A publish to a missing queue is still confirmed, so publishing, creating and deleting take turns under this key. */
+const WRITING = "writing";
+
 export class RabbitMqLog implements BusLog<Position> {
   readonly #connector: Connector;
   readonly #queues: Queues;
   readonly #journal: Journal;
-  /** A publish to a missing queue is still confirmed, so publishing, creating and deleting take turns. */
-  readonly #writing = new Turns();
+  readonly #turns = new Turns();
   readonly #publications = new Set<Promise<void>>();
   /** The writes that `close` waits for. */
   readonly #underWay = new Set<Promise<unknown>>();
@@ -64,14 +66,13 @@ export class RabbitMqLog implements BusLog<Position> {
   }
 
   checkSize(record: LogRecord): void {
-    const { max_message_size } = this.context.settings.rabbitmq;
-    if (mayExceed(record, max_message_size)) encodeOutgoing(record, max_message_size);
+    checkSize(record, this.context.settings.rabbitmq.max_message_size);
   }
 
   append(records: readonly LogRecord[]): Promise<void> {
     return this.#write(async () => {
-      const outgoing = records.map((record) => encodeOutgoing(record, this.context.settings.rabbitmq.max_message_size));
-      const { confirmed } = await this.#writing.take(() => this.#publish(outgoing));
+      for (const record of records) this.checkSize(record);
+      const { confirmed } = await this.#turns.take(WRITING, () => this.#publish(records));
       await confirmed;
     });
   }
@@ -113,7 +114,7 @@ export class RabbitMqLog implements BusLog<Position> {
     return this.#call(async (session) => {
       await this.#queues.audit(session);
       for (const tenant of this.#queues.tenants) {
-        await this.#writing.take(() => this.#queues.adoptDeadLetters(session, tenant));
+        await this.#turns.take(WRITING, () => this.#queues.adoptDeadLetters(session, tenant));
       }
       for (const segment of this.#journal.segments) {
         if (segment.latest < before && !(await this.#holdsUnacknowledged(segment))) {
@@ -134,23 +135,23 @@ export class RabbitMqLog implements BusLog<Position> {
     return this.#closed;
   }
 
-  async #publish(outgoing: readonly Outgoing[]): Promise<{ confirmed: Promise<void> }> {
+  async #publish(records: readonly LogRecord[]): Promise<{ confirmed: Promise<void> }> {
     const { session } = this.#connector;
-    const segments = await this.#prepare(session, outgoing);
+    const segments = await this.#prepare(session, records);
     if (session.blocked) throw new Error(session.blocked);
-    const publication = new Publication(session);
-    for (const item of outgoing) {
-      const queues = item.record.mailboxes.map((mailbox) => this.#queues.get(mailbox) as MailboxQueue);
-      publication.add(item, this.nextSerial(), segments.get(item.record.tenant) as JournalSegment, queues);
+    const queueOf = (mailbox: Mailbox): MailboxQueue => this.#queues.get(mailbox) as MailboxQueue;
+    const publication = new Publication(session, this.nextSerial, queueOf);
+    for (const batch of batchesOf(records, this.context.settings.rabbitmq.max_message_size)) {
+      publication.add(batch, segments.get(batch.tenant) as JournalSegment);
     }
     return { confirmed: track(this.#publications, publication.confirmed()) };
   }
 
   /** Declares whatever the records need, and gives each tenant's journal segment. */
-  async #prepare(session: Session, outgoing: readonly Outgoing[]): Promise<Map<string, JournalSegment>> {
+  async #prepare(session: Session, records: readonly LogRecord[]): Promise<Map<string, JournalSegment>> {
     const latest = new Map<string, number>();
     const undeclared = new Map<string, Mailbox>();
-    for (const { record } of outgoing) {
+    for (const record of records) {
       latest.set(record.tenant, Math.max(record.time, latest.get(record.tenant) ?? record.time));
       for (const mailbox of record.mailboxes) {
         if (!this.#queues.get(mailbox)?.declared) undeclared.set(mailbox.key, mailbox);
@@ -185,7 +186,7 @@ export class RabbitMqLog implements BusLog<Position> {
 
   /** Runs `work` once earlier appends are confirmed, and before later ones are published. */
   #betweenAppends(work: (session: Session) => Promise<void>): Promise<void> {
-    return this.#writing.take(async () => {
+    return this.#turns.take(WRITING, async () => {
       await Promise.allSettled(this.#publications);
       await work(this.#connector.session);
     });

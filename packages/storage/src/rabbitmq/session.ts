@@ -1,8 +1,8 @@
-import { SECOND } from "@agentbus/protocol";
+import { SECOND, Turns } from "@agentbus/protocol";
 import { type Channel, type ChannelModel, type ConfirmChannel, connect, type Options } from "amqplib";
-import type { BrokerUrl } from "../broker/address.ts";
+import { type BrokerUrl, serverOf } from "../broker/address.ts";
 import { CALL_DEADLINE, withDeadline } from "../broker/health.ts";
-import { Turns } from "../broker/turns.ts";
+import { gatherWrites } from "./gather-writes.ts";
 import { ReadingChannel } from "./reading-channel.ts";
 import { Watchdog } from "./watchdog.ts";
 
@@ -38,11 +38,12 @@ export class Session {
   readonly #abort = new AbortController();
   readonly #connections: ChannelModel[] = [];
   readonly #reading: (Promise<ReadingChannel> | undefined)[] = [];
-  readonly #admin = Array.from({ length: ADMIN_CHANNELS }, () => ({
-    turns: new Turns(),
+  readonly #admin = Array.from({ length: ADMIN_CHANNELS }, (_, index) => ({
+    name: String(index),
     watchdog: new Watchdog((error) => this.end(error)),
     channel: undefined as Channel | undefined,
   }));
+  readonly #adminTurns = new Turns();
   #adminCalls = 0;
   #reader!: ChannelModel;
   #publisher!: ConfirmChannel;
@@ -86,7 +87,7 @@ export class Session {
   admin<T>(request: (channel: Channel) => Promise<T>): Promise<T> {
     const slot = this.#admin[this.#adminCalls++ % ADMIN_CHANNELS];
     if (!slot) throw new RangeError("no admin channel");
-    return slot.turns.take(async () => {
+    return this.#adminTurns.take(slot.name, async () => {
       slot.channel ??= (await this.openChannel()).on("close", () => {
         slot.channel = undefined;
       });
@@ -135,7 +136,7 @@ export class Session {
       ...query,
       heartbeat,
       protocol: node.url.protocol.slice(0, -1),
-      hostname: node.url.hostname.replace(/^\[|\]$/g, ""),
+      hostname: serverOf(node.url, 0).host,
       port: Number(node.url.port),
       vhost: node.url.pathname.slice(1),
       username: node.username,
@@ -148,6 +149,7 @@ export class Session {
       clientProperties: { connection_name: `agentbus ${hubId} ${purpose}` },
     };
     const connection = await connect(target, socket);
+    gatherWrites(connection);
     this.#connections.push(connection);
     connection.on("error", (error) => this.end(error));
     connection.on("close", (error) => error && this.end(error));

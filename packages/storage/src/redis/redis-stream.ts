@@ -12,11 +12,12 @@ const PAGE = 32;
 
 /** The value of `name` in a reply that alternates names and values. */
 function field<T>(pairs: readonly T[], name: string): T | undefined {
-  return pairs.find((_, index) => index % 2 === 1 && pairs[index - 1] === name);
+  return pairs.find((_, index) => index % 2 === 1 && String(pairs[index - 1]) === name);
 }
 
-function itemOf([location, fields]: [Location, string[]]): StreamItem {
-  return { location, text: field(fields, "records") ?? fields.join(" "), mailbox: field(fields, "mailbox") };
+function itemOf([id, fields]: [Buffer, Buffer[]]): StreamItem {
+  const bytes = field(fields, "records") ?? Buffer.from(fields.join(" "));
+  return { location: String(id), bytes, mailbox: field(fields, "mailbox")?.toString() };
 }
 
 /** The replies of a transaction, or its first error. */
@@ -57,13 +58,14 @@ export async function connectStream(server: RedisServer, context: BrokerContext)
     maxBytes: MAX_BYTES,
     async append(items, tip) {
       const transaction = client.multi().xrange(key, `(${tip}`, "+", "COUNT", 1);
-      for (const { tenant, text } of items) transaction.xadd(key, "NOMKSTREAM", "*", "tenant", tenant, "records", text);
+      for (const { tenant, bytes } of items)
+        transaction.xadd(key, "NOMKSTREAM", "*", "tenant", tenant, "records", bytes);
       const [between, ...locations] = (await execute(transaction)) as [unknown[], ...(Location | null)[]];
       if (locations.includes(null)) throw new Error(`the key ${key} was deleted`);
       return between.length === 0 ? (locations as Location[]) : undefined;
     },
-    after: async (location) => (await client.xrange(key, `(${location}`, "+", "COUNT", PAGE)).map(itemOf),
-    get: async (location) => (await client.xrange(key, location, location)).map(itemOf)[0]?.text,
+    after: async (location) => (await client.xrangeBuffer(key, `(${location}`, "+", "COUNT", PAGE)).map(itemOf),
+    get: async (location) => (await client.xrangeBuffer(key, location, location)).map(itemOf)[0]?.bytes,
     remove: async (locations) => void (await client.xdel(key, ...locations)),
     close: async () => client.disconnect(),
   };

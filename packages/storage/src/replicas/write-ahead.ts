@@ -1,4 +1,4 @@
-import { Turns } from "../broker/turns.ts";
+import { Turns } from "@agentbus/protocol";
 import { type BusLog, BusLogUnavailable, type LogRecord } from "../bus-log.ts";
 import type { StateStore, StateWrite } from "../state-store.ts";
 import type { Commit } from "../storage.ts";
@@ -29,7 +29,7 @@ export class WriteAhead {
     const announced = rows.length > 0 ? this.state.write(rows) : undefined;
     // Its failure is thrown when its turn comes.
     announced?.catch(() => {});
-    const { stored } = await this.#turns.take(async () => {
+    const { stored } = await this.#turns.take("append", async () => {
       await announced;
       return { stored: this.log.append(records) };
     });

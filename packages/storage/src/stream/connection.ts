@@ -15,14 +15,14 @@ const numbersOf = (location: Location): number[] => location.split("-").map(Numb
 
 export interface StreamItem {
   readonly location: Location;
-  readonly text: string;
+  readonly bytes: Buffer;
   /** The key of the mailbox that another program addressed it to. */
   readonly mailbox?: string;
 }
 
 export interface OutgoingItem {
   readonly tenant: string;
-  readonly text: string;
+  readonly bytes: Buffer;
 }
 
 /** The broker works but has no room. Reading and trimming must go on, so this begins no outage. */
@@ -38,8 +38,8 @@ export interface StreamConnection {
   /** Resolves with the reason once the connection is gone. */
   readonly lost: Promise<unknown>;
 
-  /** Throws `too_large` if an item with this text, which may be over `maxBytes`, cannot be stored. */
-  checkSize?(text: string): void;
+  /** Throws `too_large` if an item of these bytes, which may be over `maxBytes`, cannot be stored. */
+  checkSize?(bytes: Buffer): void;
 
   /** Stores the items in order. Gives their locations, unless something else came between `tip` and the last one. */
   append(items: readonly OutgoingItem[], tip: Location): Promise<Location[] | undefined>;
@@ -47,7 +47,7 @@ export interface StreamConnection {
   /** The next few items behind a location; none at the end. */
   after(location: Location): Promise<StreamItem[]>;
 
-  get(location: Location): Promise<string | undefined>;
+  get(location: Location): Promise<Buffer | undefined>;
 
   /** Deletes those of the items that still exist. */
   remove(locations: readonly Location[]): Promise<void>;
@@ -63,4 +63,13 @@ export interface StreamBroker {
   readonly secrets: readonly string[];
   /** Connects, checks the broker's settings and installation, and creates the stream if there is none. */
   connect(): Promise<StreamConnection>;
+}
+
+export const ITEMS_PER_EXCHANGE = 32;
+
+/** As many at a time as one exchange with the broker carries. */
+export function* exchanges<T>(items: readonly T[]): Generator<T[]> {
+  for (let start = 0; start < items.length; start += ITEMS_PER_EXCHANGE) {
+    yield items.slice(start, start + ITEMS_PER_EXCHANGE);
+  }
 }

@@ -1,9 +1,8 @@
 import { PositionQueue } from "../embedded/position-queue.ts";
-import { SEGMENT_RECORDS, segmentOf } from "../embedded/segments.ts";
 import { type Mailbox, mailboxOfKey } from "../mailbox.ts";
 import { type StateStore, scanAll } from "../state-store.ts";
 import { type Location, precedes, START } from "./connection.ts";
-import type { Segment } from "./segment.ts";
+import { positionOf, type Segment, segmentOf } from "./segment.ts";
 
 // Which mailbox holds which record of the stream. An append waits for the broker alone, since the stream says whom each
 // record is for: the index is saved afterwards, always as a whole, and a start reads the stream on from its `tip`.
@@ -29,6 +28,8 @@ interface Head {
 type Deliveries = [mailboxKey: string, indexes: number[]][];
 
 const JOURNAL_PAGE = 200;
+/** Bounds how much of the stream a start after a crash has to read. */
+const MAX_UNSAVED_SEGMENTS = 128;
 
 /** Numbers in keys sort as text. */
 const sortable = (number: number): string => String(Math.max(0, Math.floor(number))).padStart(16, "0");
@@ -70,10 +71,6 @@ export class StreamIndex {
     return this.#head.tip;
   }
 
-  get unsavedSegments(): number {
-    return this.#unsavedIds.length;
-  }
-
   /** The segment with this id, as long as a mailbox holds an entry of it. */
   unread(id: number): Segment | undefined {
     return this.#unread.get(id)?.segment;
@@ -98,13 +95,14 @@ export class StreamIndex {
       this.#changes.set(`unread/${sortable(segment.id)}`, [segment, deliveries]);
     }
     this.#changes.set(journalKey(tenant, segment), segment).set("head", this.#head);
-    this.#unsavedIds.push(segment.id);
+    // A failed save keeps its changes for the next.
+    if (this.#unsavedIds.push(segment.id) === MAX_UNSAVED_SEGMENTS) this.save().catch(() => {});
     return segment;
   }
 
   #create(mailbox: Mailbox, first: Segment): void {
     // Older rows may name a dropped mailbox of the same name. Their entries count as acknowledged.
-    const acked = first.id * SEGMENT_RECORDS - 1;
+    const acked = positionOf(first.id, 0) - 1;
     this.queues.set(mailbox.key, { mailbox, positions: new PositionQueue(), acked });
     this.#changes.set(`mailbox/${mailbox.key}`, acked);
   }
@@ -114,7 +112,7 @@ export class StreamIndex {
     for (const [key, indexes] of deliveries) {
       const queue = this.queues.get(key);
       for (const index of indexes) {
-        const position = id * SEGMENT_RECORDS + index;
+        const position = positionOf(id, index);
         if (!queue || position <= queue.acked) continue;
         queue.positions.push(position);
         entries++;

@@ -1,14 +1,3 @@
-/** Runs work one piece at a time, in the order of the calls. A failure does not stop what follows. */
-export class Turns {
-  #last: Promise<unknown> = Promise.resolve();
-
-  take<T>(work: () => T | Promise<T>): Promise<T> {
-    const result = this.#last.then(work);
-    this.#last = result.catch(() => {});
-    return result;
-  }
-}
-
 const PARALLEL = 8;
 
 /** Works through `items` a few at a time. After a failure it starts no more, and rejects once the rest have ended. */

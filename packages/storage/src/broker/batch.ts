@@ -1,0 +1,68 @@
+// A broker's work grows far more with its messages than with their bytes, so records share a message where they can.
+import { KIB } from "@agentbus/protocol";
+import type { LogRecord } from "../bus-log.ts";
+import { decodeRecord, encodeRecords, MAX_BYTES_PER_CHARACTER } from "../record-codec.ts";
+
+export const MAX_BATCH_RECORDS = 256;
+
+/** A reader of one old record fetches its whole batch, so batches are small. */
+const BATCH_CHARACTERS = 32 * KIB;
+/** About what a record's checksum, stamp, time, kind and punctuation take. */
+const FRAME_CHARACTERS = 64;
+const SEPARATOR = 0x1e;
+
+/** Records of one tenant, in the order of their appends. */
+export interface Batch {
+  readonly tenant: string;
+  readonly records: LogRecord[];
+  /** The time of its newest record. */
+  time: number;
+  characters: number;
+}
+
+function charactersOf({ tenant, target, mailboxes, settled, body }: LogRecord): number {
+  let characters = FRAME_CHARACTERS + tenant.length + target.length + body.length;
+  for (const { key } of mailboxes) characters += key.length + 1;
+  if (settled) for (const { key } of settled) characters += key.length + 1;
+  return characters;
+}
+
+/** Splits records into batches that are sure to fit in `maxBytes`. A record that may not gets one to itself. */
+export function batchesOf(records: readonly LogRecord[], maxBytes: number): Batch[] {
+  const limit = Math.min(BATCH_CHARACTERS, maxBytes / MAX_BYTES_PER_CHARACTER);
+  const batches: Batch[] = [];
+  const open = new Map<string, Batch>();
+  for (const record of records) {
+    const { tenant, time } = record;
+    const characters = charactersOf(record);
+    let batch = open.get(tenant);
+    if (!batch || batch.records.length === MAX_BATCH_RECORDS || batch.characters + characters > limit) {
+      batch = { tenant, records: [], time, characters: 0 };
+      open.set(tenant, batch);
+      batches.push(batch);
+    }
+    batch.records.push(record);
+    batch.time = Math.max(batch.time, time);
+    batch.characters += characters;
+  }
+  return batches;
+}
+
+export function encodeBatch(records: readonly LogRecord[]): Buffer {
+  return Buffer.from(encodeRecords(records, SEPARATOR));
+}
+
+/** The bytes of each record. */
+export function splitBatch(bytes: Buffer): Buffer[] {
+  const parts: Buffer[] = [];
+  for (let start = 0, end = 0; end >= 0 && parts.length < MAX_BATCH_RECORDS; start = end + 1) {
+    end = bytes.indexOf(SEPARATOR, start);
+    parts.push(bytes.subarray(start, end < 0 ? undefined : end));
+  }
+  return parts;
+}
+
+/** The records in a stored batch, with `undefined` for each damaged one. */
+export function decodeBatch(bytes: Buffer): (LogRecord | undefined)[] {
+  return splitBatch(bytes).map((part) => decodeRecord(part.toString()));
+}
