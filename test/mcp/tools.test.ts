@@ -111,6 +111,17 @@ describe.each(SURFACES)("the tools over $transport, in the $revision revision", 
     expect((await alice.receive()).messages).toMatchObject([{ sender: "bob", payload: "still me" }]);
   });
 
+  test("what a screen would hide reaches a model as escapes, and what scripts and emoji need as it is", async () => {
+    const { bob, alice } = await start();
+    const hidden = "a\u200bb\u2060c\ufeffd\u00ad\u3164\u009b\u{e0041}\u{e0100}\u{e0101}";
+    const needed = "👩\u200d💻 ❤\ufe0f می\u200cخواهم";
+    await alice.send({ to: "bob", payload: new RawJson(`[\t"${hidden}",\r\n\t"${needed}"]`) });
+    const text = await bob.text("bus_check");
+    expect(text).toContain(needed);
+    expect(text.replace(needed, "")).toMatch(/^[\n -~]*$/);
+    expect(payloads(JSON.parse(text))).toEqual([[hidden, needed]]);
+  });
+
   test("graph_bus carries a task both ways, and keeps the lease of one whose context is too long to show", async () => {
     const { bob, alice } = await start();
     await alice.call("dispatch", { objective: "sum it", context: { rows: "9".repeat(40_000) } });

@@ -63,6 +63,6 @@ export { patternCovers, patternsOverlap, topicName, topicPattern } from "./topic
 export { newTrial, TRIAL_TENANT, trialOf, trialPrefix } from "./trials.ts";
 export { Turns } from "./turns.ts";
 export { formatSize, GIB, KIB, MIB, parseDuration, parseSize } from "./units.ts";
-export { UNSEEN } from "./unseen.ts";
+export { jsonLine, safeText, UNSEEN } from "./unseen.ts";
 export { VERSION } from "./version.ts";
 export { type FeedItem, FRAME_LIMITS_HEADER, PATHS, type Reply, STREAM_PROTOCOL } from "./wire.ts";

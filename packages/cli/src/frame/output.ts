@@ -1,21 +1,7 @@
-import { stringify, UNSEEN } from "@agentbus/protocol";
+import { jsonLine, safeText } from "@agentbus/protocol";
 import { CommandError } from "./exit.ts";
 
-const SHORT_ESCAPES: Record<string, string> = { "\n": "\\n", "\r": "\\r", "\t": "\\t" };
-
-const escapeUnit = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
-
-/** Users' text as one line that a terminal only shows. */
-export function safeText(text: string): string {
-  // Each half of a surrogate pair gets an escape of its own, as JSON wants.
-  return text.replace(UNSEEN, (found) => SHORT_ESCAPES[found] ?? found.split("").map(escapeUnit).join(""));
-}
-
-/** One line of JSON that is as safe, with the same value. */
-export function jsonLine(value: unknown): string {
-  // In JSON these can stand unescaped only between tokens, where a payload keeps its sender's layout.
-  return safeText(stringify(value).replace(/[\n\r\t][\n\r\t ]*/g, ""));
-}
+export { jsonLine, safeText };
 
 function write(stream: NodeJS.WriteStream, line: string, done?: (error?: Error | null) => void): void {
   if (stream.listenerCount("error") === 0) stream.on("error", () => {});
