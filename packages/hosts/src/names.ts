@@ -24,7 +24,9 @@ const folderOf = (home: string, name: string): string => join(namesFolder(home),
 
 /** A name such as `shop-otter-k3f`, after the project's folder, which no conversation on this machine has had. */
 export function freshName(home: string, project: string): string {
-  const words = foldName(basename(project)).match(/[\p{L}\p{M}\p{Nd}]+/gu) ?? ["agent"];
+  const words = foldName(basename(project))
+    .replace(/\p{DI}/gu, "")
+    .match(/[\p{L}\p{M}\p{Nd}]+/gu) ?? ["agent"];
   const prefix = [...words.join("-")].slice(0, 16).join("").replace(/-$/, "");
   for (;;) {
     const name = `${prefix}-${ANIMALS[randomInt(ANIMALS.length)]}-${randomTag().slice(0, 3)}`;

@@ -7,7 +7,8 @@ export const RESERVED_SENDER = "agentbus";
 
 const MAX_NAME_BYTES = 128;
 const PLAIN_NAME = /^[a-z0-9_.:/-]{1,128}$/;
-const NAME = /^[\p{L}\p{M}\p{Nd}_.:/-]+$/u;
+/** Some letters and marks are invisible. With one, a name would look just like another. */
+const NAME = /^(?!.*\p{DI})[\p{L}\p{M}\p{Nd}_.:/-]+$/u;
 const LABEL = /^[a-z0-9][a-z0-9.-]{0,31}$/;
 
 /** The form in which names are compared: neither case nor Unicode composition matters. */

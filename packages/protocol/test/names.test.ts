@@ -33,6 +33,12 @@ test("neither case nor Unicode composition makes another name", () => {
   );
 });
 
+test("no name passes for another by an invisible letter or mark", () => {
+  for (const unseen of ["\ufe0f", "\u034f", "\u3164", "\u{e0100}"]) {
+    expect(() => agentName(`alice${unseen}`)).toThrow(/not an agent name/);
+  }
+});
+
 test("a name may have 128 bytes, however it is composed, and no more", () => {
   for (const name of ["a".repeat(128), "é".repeat(64), "한".repeat(42)]) {
     expect(agentName(name.normalize("NFD"))).toBe(name);
