@@ -107,6 +107,14 @@ describe("registered peers", () => {
     });
   });
 
+  it("need a key only when they are new", async () => {
+    const [berlin] = await startHubs("berlin");
+    const narrow = () => berlin.owner.call("register_hub", { id: "paris", export: ["news"] });
+    await expect(narrow()).rejects.toMatchObject(refusal("invalid_request", '"key"'));
+    await berlin.owner.call("register_hub", { id: "paris", key: KEY });
+    expect((await narrow()).hubs).toMatchObject([{ export: ["news"], fingerprints: [fingerprint(KEY)] }]);
+  });
+
   it("take changes that come at once in turn, so that none undoes another", async () => {
     const [berlin] = await startHubs("berlin");
     const owner = berlin.client();
@@ -138,7 +146,7 @@ describe("registered peers", () => {
     for (const change of [{ url: other.url }, { key: other.key }, { transit: true }, { tenants: ["red", "default"] }]) {
       await expect(red.call("register_hub", { ...rome, ...change })).rejects.toMatchObject(ownerOnly);
     }
-    expect((await red.call("register_hub", { ...rome, export: ["news"] })).hubs).toMatchObject([
+    expect((await red.call("register_hub", { id: "rome", export: ["news"] })).hubs).toMatchObject([
       { id: "rome", tenants: ["red"], export: ["news"] },
     ]);
     expect((await red.call("remove_hub", { id: "rome" })).hubs).toEqual([]);

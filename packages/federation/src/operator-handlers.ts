@@ -9,6 +9,8 @@ import type { Peers } from "./peers.ts";
 import type { Returns } from "./returns.ts";
 import { outboxOf } from "./routes.ts";
 
+type Changes = Partial<PeerSettings> & Pick<PeerSettings, "id">;
+
 interface OperatorParts {
   readonly core: Parts;
   readonly peers: Peers;
@@ -84,11 +86,18 @@ export function operatorHandlers({
     return { hubs: await Promise.all(visible.map((peer) => statusOf(peer, ownTenants(peer, actor)))) };
   }
 
-  async function register(settings: PeerSettings, actor: Actor): Promise<void> {
+  async function register(changes: Changes, actor: Actor): Promise<void> {
     // Pinning a new key must not widen the link's filters.
-    const before = peers.get(settings.id);
+    const before = peers.get(changes.id);
     if (before) requireChangeable(before, actor);
-    const peer = peerFrom(settings, before ?? { tenants: [actor.tenant], source: "registered" });
+    const key = changes.key ?? before?.key;
+    if (!key) {
+      throw new BusError(
+        "invalid_request",
+        `there is no link to ${quote(changes.id)} yet: give as "key" what \`agentbus hub key\` prints at that hub`,
+      );
+    }
+    const peer = peerFrom({ ...changes, key }, before ?? { tenants: [actor.tenant], source: "registered" });
     requireMaySet(peer, before, actor);
     if (peer.id === context.hubId) {
       throw new BusError("invalid_request", `${quote(peer.id)} is this hub's own id: name the other hub`);
@@ -102,13 +111,8 @@ export function operatorHandlers({
     const visible = visibleTo(actor);
     const peer = visible.find((each) => each.id === id);
     if (!peer) {
-      const remedy =
-        visible.length > 0
-          ? suggestion(
-              id,
-              visible.map((each) => each.id),
-            )
-          : "this hub has none";
+      const ids = visible.map((each) => each.id);
+      const remedy = ids.length > 0 ? suggestion(id, ids) : "this hub has none";
       throw new BusError("unknown_hub", `there is no link to ${quote(id)}: ${remedy}`);
     }
     requireChangeable(peer, actor);
@@ -116,16 +120,16 @@ export function operatorHandlers({
   }
 
   // A change starts from the stored peer, so one that overlapped another could bring back a withdrawn key.
-  const changes = new Turns();
+  const turns = new Turns();
 
   return {
-    async register_hub({ agent_id: _, sender: _alias, tenant: _acting, ...settings }, actor) {
-      await changes.take(settings.id, () => register(settings, actor));
+    async register_hub({ agent_id: _, sender: _alias, tenant: _acting, ...changes }, actor) {
+      await turns.take(changes.id, () => register(changes, actor));
       return list(actor);
     },
 
     async remove_hub({ id }, actor) {
-      await changes.take(id, () => remove(id, actor));
+      await turns.take(id, () => remove(id, actor));
       await clearOutboxes();
       return list(actor);
     },

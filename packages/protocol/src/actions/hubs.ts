@@ -98,6 +98,7 @@ export const hubActions = {
     help: "Link this hub with another, which must do the same. For a link that exists, what you leave out stays as it was. All but a change of export or import needs the owner's token.",
     input: {
       ...peerFields,
+      key: peerFields.key.optional().describe(`${peerFields.key.description} A new link needs it.`),
       tenants: tenants.optional().describe("Whose traffic it carries. Default yours."),
     },
     output: hubs,
