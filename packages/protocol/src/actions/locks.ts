@@ -6,12 +6,20 @@ import { checkedString, count, label, name, pageSize, time, waitMs } from "./fie
 
 const MOST_PER_CALL = 64;
 const LONGEST_PATH = 512;
+// Comparing two globs can take time in the product of their segments and wildcards.
+const MOST_SEGMENTS = 32;
+const MOST_WILDCARDS = 8;
 
 /** A path from the top of a project, with forward slashes and no empty or `.` segments. */
 const pathGlob = checkedString((text) => {
+  // First, since normalising can take time in the square of the length.
+  if (text === "" || text.length > LONGEST_PATH) throw new Error(`a path has 1 to ${LONGEST_PATH} characters`);
   const segments = text.normalize("NFC").split(/[/\\]/);
   const kept = segments.filter((segment) => segment !== "" && segment !== ".");
-  if (text === "" || text.length > LONGEST_PATH) throw new Error(`a path has 1 to ${LONGEST_PATH} characters`);
+  if (kept.length > MOST_SEGMENTS)
+    throw new Error(`${quote(text)} has over ${MOST_SEGMENTS} segments: lock a folder above it`);
+  if (text.split(/\*\*?/).length - 1 > MOST_WILDCARDS)
+    throw new Error(`${quote(text)} has over ${MOST_WILDCARDS} wildcards: write a simpler glob`);
   if (/^([/\\]|[a-z]:[/\\])/i.test(text) || kept.includes("..")) {
     throw new Error(`${quote(text)} leaves the project: write it from the project's top, such as src/api/**`);
   }
