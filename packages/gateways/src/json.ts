@@ -1,4 +1,4 @@
-import { BusError, errorMessage, MAX_NESTING, parseKeepingRaw, RawJson } from "@agentbus/protocol";
+import { BusError, errorMessage, MAX_NESTING, parseEnvelope, parseKeepingRaw, RawJson } from "@agentbus/protocol";
 
 export type JsonObject = Record<string, unknown>;
 
@@ -32,7 +32,7 @@ export function rawJson(text: string): RawJson {
 /** The members of a JSON object, or nothing for any other value. Many serializers write null for one that is not set. */
 export function membersOf(json: unknown): JsonObject | undefined {
   if (!(json instanceof RawJson) || !whole(json).text.startsWith("{")) return undefined;
-  const members = Object.entries(parseKeepingRaw(json.text) as JsonObject);
+  const members = Object.entries(parseEnvelope(json.text) as JsonObject);
   return Object.fromEntries(members.filter(([, value]) => value !== null));
 }
 

@@ -25,7 +25,7 @@ export { type Clock, DAY, formatTime, HOUR, MINUTE, SECOND, systemClock } from "
 export { BusError, ERROR_STATUS, type ErrorBody, type ErrorCode, errorMessage, type Failure, quote } from "./errors.ts";
 export { HOME_FILES, isLoopback, type LocalAddress, type LocalProof, proofText } from "./home.ts";
 export { isTimeOrderedId, randomTag, timeOfId, timeOrderedId } from "./ids.ts";
-export { parseKeepingRaw } from "./json.ts";
+export { parseEnvelope, parseKeepingRaw } from "./json.ts";
 export { DEFAULT_LIMITS, type Limits, MAX_NESTING, MAX_RECEIVE, MIN_NESTING } from "./limits.ts";
 export {
   agentAddress,

@@ -1,5 +1,5 @@
 import { BusError, errorMessage } from "./errors.ts";
-import { MAX_NESTING, MIN_NESTING } from "./limits.ts";
+import { MAX_ENVELOPE_ITEMS, MAX_NESTING, MIN_NESTING } from "./limits.ts";
 import { RawJson } from "./raw-json.ts";
 import { endOfUsualValue } from "./usual-json.ts";
 
@@ -54,10 +54,11 @@ function cutValue(text: string, start: number, values: RawJson[]): number {
 }
 
 /** Swaps each raw value for its index in `values`, leaving a small text to parse. */
-function cutRawValues(text: string, keys: Keys, values: RawJson[]): string {
+function cutRawValues(text: string, keys: Keys, values: RawJson[], mostItems: number): string {
   let skeleton = "";
   let copied = 0;
   let level = 0;
+  let commas = 0;
   let keyStart = 0;
   let keyEnd = 0;
   for (let index = 0; index < text.length; index++) {
@@ -72,11 +73,16 @@ function cutRawValues(text: string, keys: Keys, values: RawJson[]): string {
       index = end - 1;
     } else if (code === COLON) keyEnd = keyStart;
     else if (isClosing(code)) level--;
+    else if (code === COMMA && ++commas >= mostItems) throw tooManyItems(mostItems);
     else if (isOpening(code) && ++level > MAX_NESTING) {
       throw new BusError("too_large", `the JSON is nested over ${MAX_NESTING} levels deep: flatten it`);
     }
   }
   return skeleton + text.slice(copied);
+}
+
+function tooManyItems(most: number): BusError {
+  return new BusError("too_large", `the JSON has over ${most} keys and list items outside its data: send fewer`);
 }
 
 function isRawKey(keys: Keys, text: string, start: number, end: number): boolean {
@@ -98,16 +104,21 @@ function restoreRawValues(node: unknown, keys: Keys, values: readonly RawJson[])
 }
 
 /** `JSON.parse`, except that users' own JSON (a payload, for one) is checked and left as `RawJson`. */
-export function parseKeepingRaw(text: string, keys: Keys = RAW_KEYS): unknown {
+export function parseKeepingRaw(text: string, keys: Keys = RAW_KEYS, mostItems = Infinity): unknown {
   try {
     const values: RawJson[] = [];
-    const parsed: unknown = JSON.parse(cutRawValues(text, keys, values));
+    const parsed: unknown = JSON.parse(cutRawValues(text, keys, values, mostItems));
     restoreRawValues(parsed, keys, values);
     return parsed;
   } catch (error) {
     if (error instanceof BusError) throw error;
     throw new BusError("invalid_request", `the JSON is malformed: ${syntaxError(text) ?? errorMessage(error)}`);
   }
+}
+
+/** `parseKeepingRaw` for another protocol's request, whose reader spends time and memory on each item before any check. */
+export function parseEnvelope(text: string, keys?: Keys): unknown {
+  return parseKeepingRaw(text, keys, MAX_ENVELOPE_ITEMS);
 }
 
 /** The parser's complaint about the whole text, whose positions are the ones that the user can find. */

@@ -29,3 +29,6 @@ export const MAX_NESTING = 1000;
 
 /** The most that one `receive` can be set to give, and so how far from a mailbox's head a cursor can point. */
 export const MAX_RECEIVE = { messages: 2000, bytes: 64 * MIB };
+
+/** The most keys and list items in an MCP, A2A or CloudEvents request, apart from those in users' own JSON. */
+export const MAX_ENVELOPE_ITEMS = 50_000;

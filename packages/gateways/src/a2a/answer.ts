@@ -7,7 +7,7 @@ import {
 } from "@a2a-js/sdk/errors";
 import { JsonRpcTransportHandler, ServerCallContext } from "@a2a-js/sdk/server";
 import type { AgentBus } from "@agentbus/client";
-import { BusError, errorMessage, parseKeepingRaw, quote, stringify } from "@agentbus/protocol";
+import { BusError, errorMessage, parseEnvelope, quote, stringify } from "@agentbus/protocol";
 import { isObject, type JsonObject } from "../json.ts";
 import { sseFrame } from "../sse.ts";
 import { A2A_VERSION } from "./card.ts";
@@ -61,7 +61,7 @@ async function* framesOf(id: unknown, first: unknown, rest: AsyncIterable<unknow
 export async function answerA2a({ bus, agent, body, version, signal }: A2aRequest): Promise<A2aAnswer> {
   let request: unknown;
   try {
-    request = parseKeepingRaw(body, RAW_KEYS);
+    request = parseEnvelope(body, RAW_KEYS);
   } catch (error) {
     return { body: failure(null, { code: A2A_ERROR_CODE.PARSE_ERROR, message: errorMessage(error) }) };
   }

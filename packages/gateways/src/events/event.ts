@@ -1,4 +1,4 @@
-import { BusError, parseKeepingRaw, quote, RawJson, stringify } from "@agentbus/protocol";
+import { BusError, parseEnvelope, quote, RawJson, stringify } from "@agentbus/protocol";
 import { z } from "zod";
 import { isObject, type JsonObject, whole } from "../json.ts";
 
@@ -61,7 +61,7 @@ export function checkedAttributes({ specversion, ...given }: JsonObject): CloudE
 
 /** Parses one event or a batch in the JSON format, for `structuredEvent`. */
 export function parseStructured(text: string): unknown {
-  return parseKeepingRaw(text, DATA_KEY);
+  return parseEnvelope(text, DATA_KEY);
 }
 
 export function structuredEvent(parsed: unknown): CloudEvent {
