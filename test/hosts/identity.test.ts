@@ -96,12 +96,38 @@ test("a conversation takes the name that its user says, but none that a peer's t
 test("a model cannot take the owner's name, or one that reaches a teammate's agents", async () => {
   const { hub, start } = await setUp("gemini");
   await hub.owner.as("dana/shop-otter-k3f").register();
+  await hub.owner.call("create_token", { name: "erin" });
   const agent = await start();
   const own = await agent.name();
-  for (const name of ["Dana", "dana/reviewer", "owner"]) {
+  for (const name of ["Dana", "dana/reviewer", "erin", "owner"]) {
     expect((await agent.call("bus_join", { name })).error).toEqual(refusal("forbidden", `you stay "${own}"`));
   }
   expect((await agent.call("bus_join", { name: "dan" })).agent_id).toBe("dan");
+});
+
+test("a name that a model chose never reaches the agents of a teammate who comes later", async () => {
+  const { hub, start, peer } = await setUp("gemini");
+  const agent = await start();
+  expect((await agent.call("bus_join", { name: "dana" })).agent_id).toBe("dana");
+  const agent_id = "dana/reviewer";
+  await (await hub.agent("dana")).as(agent_id).register();
+  await peer.send({ to: agent_id, payload: "for the reviewer" });
+  const refused = refusal("forbidden", "AGENT_BUS_AGENT=dana");
+  expect(await agent.call("bus_check", { agent_id })).toMatchObject({ error: refused });
+  expect(await agent.call("bus_join", { name: agent_id })).toMatchObject({ error: refused });
+  await agent.kill();
+  await eventually(() => expect(isRunning(agent.bridgePid)).toBe(false));
+
+  expect((await (await start()).call("bus_join", { name: "dana" })).error).toEqual(refusal("forbidden", "you stay"));
+  const resumed = await start({ resume: agent.session });
+  expect(await resumed.call("graph_bus", { action: "history", agent_id })).toMatchObject({ error: refused });
+});
+
+test("sub-agents act under a name that the user gave", async () => {
+  const { start, peer } = await setUp("gemini");
+  const agent = await start({ env: { AGENT_BUS_AGENT: "planner" } });
+  await peer.send({ to: "planner/helper", payload: "for the helper" });
+  expect(payloads(await agent.call("bus_check", { agent_id: "planner/helper" }))).toEqual(["for the helper"]);
 });
 
 test("what was read does not come back after four restarts of either side", async () => {

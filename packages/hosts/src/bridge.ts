@@ -14,8 +14,6 @@ import { tidyHome } from "./tidy.ts";
 
 export interface BridgeOptions extends HubChoice, ParticipantOptions {}
 
-type McpCall = CallContext & { meta?: Record<string, unknown> };
-
 const HEARTBEAT_MS = 30 * SECOND;
 const PAUSE_MS = SECOND;
 
@@ -65,7 +63,7 @@ export class Bridge {
     while (isRunning(this.#host.pid)) await sleep(PAUSE_MS, undefined, { ref: false });
   }
 
-  #caller({ meta }: McpCall): Participant {
+  #caller({ meta }: CallContext): Participant {
     const served = this.#served;
     if (served instanceof CodexThreads)
       return typeof meta?.threadId === "string" ? served.of(meta.threadId) : served.only();
@@ -75,7 +73,7 @@ export class Bridge {
     return served;
   }
 
-  readonly callTool = (tool: string, args: object | undefined, call: McpCall): Promise<ToolResult> =>
+  readonly callTool = (tool: string, args: object | undefined, call: CallContext): Promise<ToolResult> =>
     this.#access.needed(() => this.#caller(call).callTool(tool, (args ?? {}) as ToolArguments, call)).catch(refusal);
 
   readonly cancelled = (id: string | number): void => {

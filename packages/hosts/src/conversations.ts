@@ -7,6 +7,8 @@ export interface Conversation {
   name: string;
   /** The user set the name before it began. */
   given?: boolean;
+  /** The model asked for the name. */
+  chosen?: boolean;
   /** It has used the bus under this name, so no tool call can change that. */
   fixed?: boolean;
 }

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { type Endpoint, type Environment, findEndpoint } from "@agentbus/client";
+import { type AgentBus, type Endpoint, type Environment, findEndpoint } from "@agentbus/client";
 import { clientOf, ensureLocalHub } from "@agentbus/client/bridge";
 import { hasRole, matchesGlob } from "@agentbus/protocol";
 import { fileName, readRecord, writeRecord } from "./records.ts";
@@ -52,14 +52,25 @@ export class HubAccess {
     return findEndpoint({ home, url, token, env });
   };
 
+  /** A client with the rights of the token that the user gave. */
+  get #user(): AgentBus {
+    return clientOf(this.find);
+  }
+
+  /** Whether the hub has made a token for this name. Only an operator can know, and take another's name. */
+  async hasToken(name: string): Promise<boolean> {
+    if (!hasRole((await this.#user.call("whoami", {})).roles, "operator")) return false;
+    return (await this.#user.call("list_tokens", {})).tokens.some((token) => token.name === name && !token.revoked);
+  }
+
   /** Whether the name is one of those that the token's holder has by default. */
   async isUnderSubject(name: string): Promise<boolean> {
-    return name.startsWith(`${(await clientOf(this.find).call("whoami", {})).sub}/`);
+    return name.startsWith(`${(await this.#user.call("whoami", {})).sub}/`);
   }
 
   /** The name as the token allows it. An agent's token has its names under its subject, or only the subject. */
   async allowedName(name: string): Promise<string> {
-    const { sub, roles, agents } = await clientOf(this.find).call("whoami", {});
+    const { sub, roles, agents } = await this.#user.call("whoami", {});
     if (hasRole(roles, "operator")) return name;
     const isAllowed = (each: string): boolean => each === sub || agents.some((glob) => matchesGlob(glob, each));
     return [name, `${sub}/${name}`].find(isAllowed) ?? sub;

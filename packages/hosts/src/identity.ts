@@ -1,4 +1,5 @@
-import { agentName, BusError, quote } from "@agentbus/protocol";
+import { isWithin, type ToolContext } from "@agentbus/client/tools";
+import { agentName, BusError, quote, Turns } from "@agentbus/protocol";
 import { type Conversation, readConversation, writeConversation } from "./conversations.ts";
 import type { HostName } from "./host-table.ts";
 import type { HubAccess, HubChoice } from "./hub-access.ts";
@@ -21,7 +22,7 @@ export class Identity {
   #session: string | undefined;
   #conversation: Conversation | undefined;
   #seat: { name: string; seat: Seat } | undefined;
-  #turn: Promise<unknown> = Promise.resolve();
+  readonly #turns = new Turns();
 
   constructor(
     private readonly options: IdentityOptions,
@@ -36,6 +37,14 @@ export class Identity {
   /** The seat as it is, held or not. */
   get seat(): Seat | undefined {
     return this.#seat?.seat;
+  }
+
+  /**
+   * The hub's operator may later give a teammate the name that a model chose, and with it the names under that. Those
+   * are the model's only if its name is itself under the user's own.
+   */
+  get reach(): ToolContext["reach"] {
+    return this.#current().chosen && !this.seat?.agent.includes("/") ? "self" : "family";
   }
 
   /** A name that was taken before the host said which conversation this is goes with it, unless that has its own. */
@@ -66,9 +75,7 @@ export class Identity {
   }
 
   #inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
-    const result = this.#turn.then(work);
-    this.#turn = result.catch(() => {});
-    return result;
+    return this.#turns.take("seat", work);
   }
 
   #seatFor(agent: string): Seat {
@@ -96,6 +103,14 @@ export class Identity {
     });
   }
 
+  /** It asks from the `old` seat, since a call under the new name would itself put that on the roster. */
+  async #isAnothers(agent: string, old: Seat): Promise<boolean> {
+    const inUse = (await old.bus.roster()).roster.filter(({ agent_id }) => isWithin(agent, agent_id));
+    if (!wasChosen(this.options.home, agent)) return inUse.length > 0 || this.access.hasToken(agent);
+    // Such a name has no sub-agents, so any that are there are a teammate's, as in `dana/shop-otter-k3f`.
+    return !agent.includes("/") && inUse.some(({ agent_id }) => agent_id !== agent);
+  }
+
   /** Takes the name that a model asks for in its first call: a new one, or one that was asked for here before. */
   rename(asked: string): Promise<void> {
     return this.#inTurn(async () => {
@@ -120,21 +135,15 @@ export class Identity {
       });
       if (old.held && given) throw refuse("your user has named you");
       if (old.held && (await old.bus.call("peek", {})).unread > 0) throw refuse("mail has come for your present name");
+      if (await this.#isAnothers(agent, old)) throw refuse(`${quote(agent)} is another agent's name`);
       const seat = this.#seatFor(agent);
-      try {
-        // A call under the new name would itself put that on the roster.
-        const { roster } = await old.bus.roster();
-        // A name brings the right to act as those under it, such as a teammate's `dana/shop-otter-k3f`.
-        const isTaken = roster.some(({ agent_id }) => `${agent_id}/`.startsWith(`${agent}/`));
-        if (isTaken && !wasChosen(home, agent)) throw refuse(`${quote(agent)} is another agent's name`);
-        await seat.claim();
-      } catch (error) {
+      await seat.claim().catch(async (error) => {
         await seat.leave();
         throw error;
-      }
+      });
       noteChosen(home, agent);
       this.#seat = { name, seat };
-      this.#remember({ name });
+      this.#remember({ name, chosen: true });
       await old.leave();
     });
   }

@@ -48,7 +48,8 @@ export class Participant {
     if (name !== undefined && !name.startsWith(`${agent}/`)) args = { ...args, name: undefined };
     // Without hooks there is no telling when a person has spoken, and nothing is woken either.
     const chain = this.hooked ? this.#guard : undefined;
-    return runTool({ bus, agent, batches, chain, maxResultBytes, roles: ["agent"], confined: true }, tool, args, call);
+    const { reach } = this.identity;
+    return runTool({ bus, agent, batches, chain, maxResultBytes, roles: ["agent"], reach }, tool, args, call);
   }
 
   async answer({ kind, session, prompt, result, nested }: HookEvent): Promise<HookAnswer> {

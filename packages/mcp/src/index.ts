@@ -1,3 +1,2 @@
-export { answerOverHttp, type HttpExchange } from "./http.ts";
-export type { CallTool, McpCall } from "./server.ts";
-export { type StdioTools, serveOverStdio } from "./stdio.ts";
+export { answerOverHttp } from "./http.ts";
+export { serveOverStdio } from "./stdio.ts";

@@ -2,12 +2,7 @@ import { busCapabilityPrompt, type CallContext, TOOL_DEFINITIONS, type ToolResul
 import { VERSION } from "@agentbus/protocol";
 import { type CallToolResult, INVALID_PARAMS, ProtocolError, Server, type Tool } from "@modelcontextprotocol/server";
 
-export interface McpCall extends CallContext {
-  /** The request's `_meta`, in which some hosts name the conversation. */
-  readonly meta?: Record<string, unknown>;
-}
-
-export type CallTool = (name: string, args: object | undefined, call: McpCall) => Promise<ToolResult>;
+export type CallTool = (name: string, args: object | undefined, call: CallContext) => Promise<ToolResult>;
 
 export const SERVER_INFO = { name: "agentbus", version: VERSION };
 

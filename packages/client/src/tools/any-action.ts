@@ -60,9 +60,10 @@ export async function runAction(
   const { bus, maxResultBytes, signal } = call;
   const input = { ...args, wait_ms: cappedWait(args.wait_ms) };
   const { ok: _, ...reply } = (await bus.call(name, input as never, { signal })) as Record<string, unknown>;
-  // The token behind confined tools may allow more than they do.
-  if (name === "whoami" && call.confined) {
-    Object.assign(reply, { sub: call.agent, roles: call.roles, agents: [call.agent, `${call.agent}/*`] });
+  // The token may allow more than these tools do.
+  if (name === "whoami" && call.reach !== "token") {
+    const agents = call.reach === "family" ? [call.agent, `${call.agent}/*`] : [call.agent];
+    Object.assign(reply, { sub: call.agent, roles: call.roles, agents });
   }
   if (page_offset !== undefined) return pageOfReply(reply, page_offset, maxResultBytes);
   const notice = Object.values(reply).some((value) => value && typeof value === "object") ? PEER_NOTICE : undefined;

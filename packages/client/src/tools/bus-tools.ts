@@ -2,6 +2,7 @@ import { agentName, BusError, hasRole } from "@agentbus/protocol";
 import type { AgentBus } from "../agent-bus.ts";
 import type { ToolContext } from "./context.ts";
 import type { ToolDefinition } from "./definitions.ts";
+import { isWithin } from "./reach.ts";
 
 export interface BusToolsOptions {
   /** The name that the tools act as. Default: the client's agent, else its token's subject. */
@@ -33,7 +34,7 @@ export async function busTools(bus: AgentBus, options: BusToolsOptions = {}): Pr
   const { sub, roles } = await bus.call("whoami", {});
   const agent = agentName(options.agent ?? bus.agent ?? sub);
   // An operator that acts as itself sees everybody's mail.
-  if (!operator && hasRole(roles, "operator") && `${sub}/`.startsWith(`${agent}/`)) {
+  if (!operator && hasRole(roles, "operator") && isWithin(agent, sub)) {
     throw new BusError(
       "invalid_request",
       `tools that act as "${sub}" would hold an operator's rights: name the agent, as in busTools(bus, { agent: "researcher" })`,
@@ -44,7 +45,7 @@ export async function busTools(bus: AgentBus, options: BusToolsOptions = {}): Pr
     bus,
     agent,
     roles: operator ? roles : ["agent"],
-    confined: !operator,
+    reach: operator ? "token" : "family",
     maxResultBytes,
     batches,
   };

@@ -23,8 +23,8 @@ export interface ToolContext {
   /** The name that calls act as by default. */
   readonly agent: string;
   readonly roles: readonly Role[];
-  /** Keeps calls to `agent`, the names under it and its tenant, whatever else the token allows. */
-  readonly confined: boolean;
+  /** Whom calls may act as: anyone that the token allows, or in its own tenant `agent` and the names under it, or `agent`. */
+  readonly reach: "token" | "family" | "self";
   readonly maxResultBytes: number;
   /** Without it, the model passes cursors itself. */
   readonly batches?: Batches;
@@ -35,6 +35,8 @@ export interface CallContext {
   readonly signal?: AbortSignal;
   /** The host's id of this call, by which it may later say that it never took the result. */
   readonly id?: string | number;
+  /** An MCP request's `_meta`, in which some hosts name the conversation. */
+  readonly meta?: Record<string, unknown>;
 }
 
 /** One call of a tool. */

@@ -9,6 +9,7 @@ export {
   type ToolContext,
   type ToolResult,
 } from "./context.ts";
-export { TOOL_DEFINITIONS, type ToolDefinition } from "./definitions.ts";
+export { TOOL_DEFINITIONS } from "./definitions.ts";
 export { busCapabilityPrompt } from "./prompt.ts";
+export { isWithin } from "./reach.ts";
 export { refusal, runTool } from "./run-tool.ts";

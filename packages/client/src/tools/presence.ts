@@ -1,5 +1,6 @@
 import { agentName, BusError, quote } from "@agentbus/protocol";
 import type { ToolArguments, ToolCall } from "./context.ts";
+import { isWithin, requireReach } from "./reach.ts";
 import { largestFitting, PEER_NOTICE, render } from "./render.ts";
 
 const LISTED = 200;
@@ -11,11 +12,12 @@ function joiningName({ agent, actor }: ToolCall, name: unknown): string {
   if (name === undefined) return actor;
   if (typeof name !== "string") throw new BusError("invalid_request", '"name" must be a string, such as "reviewer"');
   const asked = agentName(name);
-  return asked === agent || asked.startsWith(`${agent}/`) ? asked : `${agent}/${asked}`;
+  return isWithin(agent, asked) ? asked : `${agent}/${asked}`;
 }
 
 export async function join(call: ToolCall, { name, ...args }: ToolArguments): Promise<string> {
   const agent_id = joiningName(call, name);
+  requireReach(call, agent_id);
   await call.bus.register({ ...args, agent_id });
   const { unread } = await call.bus.call("peek", { agent_id, tenant: args.tenant as string | undefined });
   const naming = agent_id === call.agent ? "" : ` Pass agent_id=${agent_id} in every call from now on.`;

@@ -1,8 +1,9 @@
-import { type ActionName, agentName, BusError, quote, RawJson, suggestion } from "@agentbus/protocol";
+import { type ActionName, BusError, quote, RawJson, suggestion } from "@agentbus/protocol";
 import { allowedAction, explainAction, listActions, runAction } from "./any-action.ts";
 import type { CallContext, ToolArguments, ToolCall, ToolContext, ToolResult } from "./context.ts";
 import { check, read, send } from "./mail.ts";
 import { join, peers } from "./presence.ts";
+import { actorIn } from "./reach.ts";
 import { line } from "./render.ts";
 
 type Run = (call: ToolCall, args: ToolArguments) => Promise<string>;
@@ -20,16 +21,6 @@ function given(args: object): ToolArguments {
   return Object.fromEntries(
     Object.entries(args).filter(([key, value]) => !isNull(value) || /^(payload|output)$/.test(key)),
   );
-}
-
-function actorIn({ agent, confined }: ToolContext, { agent_id, sender, tenant }: ToolArguments): string {
-  const asked = agent_id ?? sender ?? agent;
-  if (typeof asked !== "string") throw new BusError("invalid_request", '"agent_id" must be a string: an agent\'s name');
-  const actor = agentName(asked || agent);
-  if (!confined) return actor;
-  if (tenant !== undefined) throw new BusError("forbidden", "these tools act in one tenant: leave tenant out");
-  if (actor === agent || actor.startsWith(`${agent}/`)) return actor;
-  throw new BusError("forbidden", `you are ${quote(agent)} and may not act as ${quote(actor)}: leave agent_id out`);
 }
 
 function perform(run: Run, context: ToolContext, args: ToolArguments, call: CallContext): Promise<string> {

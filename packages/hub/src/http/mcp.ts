@@ -14,7 +14,7 @@ export async function answerMcp(engine: Engine, request: IncomingMessage, respon
     bus: inProcessClient(engine.doors, caller, { rawPayloads: true }),
     agent: caller.sub,
     roles: caller.roles,
-    confined: false,
+    reach: "token",
     maxResultBytes: DEFAULT_RESULT_BYTES,
   };
   // Loaded on first use: a hub whose agents all come through the stdio bridge never needs the MCP SDK.
