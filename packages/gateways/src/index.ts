@@ -2,9 +2,10 @@ import type { A2aAnswer, A2aRequest } from "./a2a/answer.ts";
 import type { Bridge } from "./nats/bridge.ts";
 import type { BridgeOptions } from "./nats/session.ts";
 
-export { a2aCardParts } from "./a2a/card.ts";
+export { A2A_VERSION, a2aCardParts } from "./a2a/card.ts";
+export { BATCH_TYPE, STRUCTURED_TYPE } from "./events/event.ts";
 export { eventFrames, takeEvents } from "./events/http.ts";
-export { type BridgeSettings, faultInSubjects } from "./nats/settings.ts";
+export { faultInSubjects } from "./nats/settings.ts";
 export type { Bridge };
 
 // These two load their SDKs on first use, so that a hub does not pay for a gateway that nobody uses.

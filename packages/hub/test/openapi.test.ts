@@ -8,9 +8,9 @@ async function described() {
   const hub = await startTestHub();
   const document = await (await fetch(`${hub.url}/openapi.json`, { headers: { connection: "close" } })).json();
   const ajv = new Ajv2020({ strict: false, validateFormats: false }).addSchema(document, "api");
-  const faults = (schema: string, value: unknown) =>
-    ajv.validate(`api#/components/schemas/${schema}`, value) ? [] : ajv.errors;
-  return { hub, document, faults };
+  const faultsAt = (pointer: string, value: unknown) => (ajv.validate(`api#/${pointer}`, value) ? [] : ajv.errors);
+  const faults = (schema: string, value: unknown) => faultsAt(`components/schemas/${schema}`, value);
+  return { hub, document, faults, faultsAt };
 }
 
 test("the document needs no token, is valid OpenAPI 3.1, and has every action", async () => {
@@ -56,4 +56,32 @@ test("a call that the hub refuses as invalid does not fit it, and the refusal do
     expect(faults("Call", call)).not.toEqual([]);
     expect(faults("Failure", (await hub.post(call)).json)).toEqual([]);
   }
+});
+
+test("the gateways' requests and replies fit it, refusals included", async () => {
+  const { hub, document, faultsAt } = await described();
+  const authorization = `Bearer ${await hub.token("ci")}`;
+  async function post(path: string, type: string, body: object, given: object = {}) {
+    const headers = { authorization, "content-type": type, "a2a-version": "1.0", connection: "close", ...given };
+    const response = await fetch(hub.url + path, { method: "POST", headers, body: JSON.stringify(body) });
+    const schema = (part: string, media: string) =>
+      `paths/~1${path.slice(1)}/post/${part}/content/${media.replace("/", "~1")}/schema`;
+    expect(faultsAt(schema("requestBody", type), body)).toEqual([]);
+    expect(faultsAt(schema(`responses/${response.status}`, "application/json"), await response.json())).toEqual([]);
+    return response.status;
+  }
+  const event = { specversion: "1.0", id: "1", source: "/ci", type: "builds.done", data: "go" };
+  const task = { ...event, id: "2", type: "swarm.dev.cluster.coder.review.pending" };
+  const message = { messageId: "m", role: "ROLE_USER", parts: [{ text: "go" }] };
+  const params = { message, configuration: { returnImmediately: true } };
+  const request = { jsonrpc: "2.0", id: 1, method: "SendMessage", params };
+  expect([
+    await post("/events", "application/cloudevents+json", event),
+    await post("/events", "application/cloudevents-batch+json", [event, task]),
+    await post("/events", "application/cloudevents-batch+json", [task, { ...event, data: "other" }]),
+    await post("/a2a", "application/json", request),
+    await post("/a2a", "application/json", { ...request, method: "GetTask", params: { id: "none" } }),
+    await post("/a2a", "application/json", request, { authorization: "" }),
+  ]).toEqual([200, 200, 409, 200, 200, 401]);
+  expect(document.paths["/events"].get.parameters).toMatchObject([{ name: "topic", required: false }]);
 });

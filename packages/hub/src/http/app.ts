@@ -1,15 +1,15 @@
 import { failureOf } from "@agentbus/core";
-import { BusError, PATHS, quote, VERSION } from "@agentbus/protocol";
+import { BusError, PATHS, quote } from "@agentbus/protocol";
 import express, { type ErrorRequestHandler, type Express } from "express";
 import type { Engine } from "../engine.ts";
 import { cardRoute } from "../federation/agent-card.ts";
 import { answerA2a } from "../gateways/a2a.ts";
 import { answerEvents, followEvents } from "../gateways/events.ts";
+import { openApiDocument } from "../openapi/document.ts";
 import { metricsRoute } from "../operations/metrics-route.ts";
 import { consoleRoutes } from "./console.ts";
 import { sendReply } from "./exchange.ts";
 import { answerMcp } from "./mcp.ts";
-import { openApiDocument } from "./openapi.ts";
 import { probes } from "./probes.ts";
 import { answerRest } from "./rest.ts";
 
@@ -23,7 +23,7 @@ export function createApp(engine: Engine, localUrl: () => string): Express {
   app.use(metricsRoute(engine));
   app.use(consoleRoutes(engine));
   app.get("/openapi.json", (_, response) => {
-    openApi ??= openApiDocument(VERSION);
+    openApi ??= openApiDocument();
     response.json(openApi);
   });
   app.post(PATHS.bus, (request, response) => answerRest(engine, request, response));

@@ -3,8 +3,6 @@ import type { Config } from "../config/load.ts";
 import { loadHubId, makeHome } from "../home.ts";
 import { LinkKeys } from "./link-keys.ts";
 
-export { fingerprint, readHubCard } from "@agentbus/federation";
-
 /** A home's hub id and keys, made if need be. It works whether or not the hub is running. */
 export function ownIdentity({ home, hub_id }: Config): { hubId: string; keys: LinkKeys } {
   makeHome(home);
