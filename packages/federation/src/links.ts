@@ -6,13 +6,13 @@ import type { Peers } from "./peers.ts";
 export class Links {
   readonly #links = new Map<string, Link>();
   readonly #stopping = new Set<Promise<void>>();
+  readonly #unwatch: () => void;
 
   constructor(
     private readonly parts: LinkParts,
     private readonly peers: Peers,
   ) {
-    peers.onChange = () => this.#follow();
-    this.#follow();
+    this.#unwatch = peers.watch(() => this.#follow());
   }
 
   /** The link of a peer that exists. */
@@ -21,7 +21,7 @@ export class Links {
   }
 
   async stop(): Promise<void> {
-    this.peers.onChange = undefined;
+    this.#unwatch();
     await Promise.all([...[...this.#links.values()].map((link) => link.stop()), ...this.#stopping]);
   }
 

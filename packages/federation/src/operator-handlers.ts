@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { type Actor, type Handlers, type Parts, Turns } from "@agentbus/core";
-import { BusError, quote, suggestion } from "@agentbus/protocol";
+import type { Actor, Handlers, Parts } from "@agentbus/core";
+import { BusError, quote, suggestion, Turns } from "@agentbus/protocol";
 import type { LinkStatus, PeerSettings } from "@agentbus/protocol/actions";
 import { fingerprint } from "./keys.ts";
 import type { Links } from "./links.ts";

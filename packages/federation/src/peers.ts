@@ -9,8 +9,7 @@ export class Peers {
   #configured: readonly Peer[] = [];
   readonly #registered = new Map<string, Peer>();
   #all = new Map<string, Peer>();
-  /** Runs after each change. */
-  onChange: (() => void) | undefined;
+  readonly #watchers = new Set<() => void>();
 
   constructor(private readonly context: Pick<Context, "hubId" | "storage">) {}
 
@@ -20,6 +19,13 @@ export class Peers {
       this.#registered.set(peer.id, peer);
     }
     this.#merge();
+  }
+
+  /** Runs `watcher` now and after each change, until the function that it gives is called. */
+  watch(watcher: () => void): () => void {
+    this.#watchers.add(watcher);
+    watcher();
+    return () => this.#watchers.delete(watcher);
   }
 
   get(id: string): Peer | undefined {
@@ -61,6 +67,6 @@ export class Peers {
     this.#all = new Map([...this.#registered.values(), ...this.#configured].map((peer) => [peer.id, peer]));
     // So every hub of a mesh can be given the same list.
     this.#all.delete(this.context.hubId);
-    this.onChange?.();
+    for (const watcher of this.#watchers) watcher();
   }
 }

@@ -16,7 +16,7 @@ export function startOperations(sources: Sources): Operations {
   const { parts, config, peers } = sources;
   const stopping = new AbortController();
   const backlog = new Backlog(parts);
-  const peersAudited = auditConfiguredPeers(parts, peers);
+  const stopAuditing = auditConfiguredPeers(parts, peers);
   return {
     handlers: {
       ...metricsHandler(sources, backlog),
@@ -25,7 +25,7 @@ export function startOperations(sources: Sources): Operations {
     },
     async stop() {
       stopping.abort(new Error("the hub is stopping"));
-      await peersAudited();
+      await stopAuditing();
     },
   };
 }

@@ -31,21 +31,18 @@ async function recordChanges({ context: { storage }, audit }: Parts, peers: Peer
 }
 
 /**
- * Puts changes to the YAML file's peers in the audit trail, those made while the hub was down too. The result waits for
- * what is under way.
+ * Puts changes to the YAML file's peers in the audit trail, those made while the hub was down too. The result stops
+ * that, and waits for what is under way.
  */
 export function auditConfiguredPeers(parts: Parts, peers: Peers): () => Promise<unknown> {
   let recording: Promise<unknown> = Promise.resolve();
-  const look = (): void => {
+  const unwatch = peers.watch(() => {
     recording = recording
       .then(() => recordChanges(parts, peers))
       .catch((error) => parts.context.events.emit("fault", { during: "auditing the configured peers", error }));
+  });
+  return () => {
+    unwatch();
+    return recording;
   };
-  const { onChange } = peers;
-  peers.onChange = () => {
-    onChange?.();
-    look();
-  };
-  look();
-  return () => recording;
 }
