@@ -2,8 +2,13 @@ import { createPrivateKey, generateKeyPairSync, type KeyObject } from "node:cryp
 import { existsSync, linkSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
-import { errorMessage, hubId, randomTag } from "@agentbus/protocol";
+import { errorMessage, HOME_FILES, hubId, randomTag } from "@agentbus/protocol";
 import { ConfigError } from "./config/yaml-file.ts";
+
+export const KEY_FILE = "hub.key";
+export const ID_FILE = "hub.id";
+export const LINK_KEYS_FILE = "link-keys.json";
+export const SECRET_FILES = [KEY_FILE, LINK_KEYS_FILE, HOME_FILES.ownerToken];
 
 export function makeHome(home: string): void {
   mkdirSync(home, { recursive: true, mode: 0o700 });
@@ -33,7 +38,7 @@ function readOrCreate(home: string, file: string, create: () => string): string 
 
 /** The hub's Ed25519 key, which signs its tokens. */
 export function loadKey(home: string): KeyObject {
-  const pem = readOrCreate(home, "hub.key", () => {
+  const pem = readOrCreate(home, KEY_FILE, () => {
     return generateKeyPairSync("ed25519").privateKey.export({ type: "pkcs8", format: "pem" }).toString();
   });
   try {
@@ -42,20 +47,18 @@ export function loadKey(home: string): KeyObject {
     throw new Error(`it is ${key.asymmetricKeyType}`);
   } catch (error) {
     throw new ConfigError(
-      `${join(home, "hub.key")} is not an Ed25519 private key (${errorMessage(error)}): restore it, or delete it to void every token`,
+      `${join(home, KEY_FILE)} is not an Ed25519 private key (${errorMessage(error)}): restore it, or delete it to void every token`,
     );
   }
 }
 
+function newHubId(): string {
+  const [machine = ""] = hostname().toLowerCase().split(".");
+  const label = machine.replace(/[^a-z0-9]+/g, "-").replace(/^-/, "");
+  return `${label.slice(0, 24) || "hub"}-${randomTag().slice(0, 4)}`;
+}
+
 /** The configured id, or else the one that the first start stored. */
 export function loadHubId(home: string, configured: string | undefined): string {
-  const stored = (): string => {
-    const machine = hostname()
-      .toLowerCase()
-      .split(".")[0]
-      ?.replace(/[^a-z0-9]+/g, "-")
-      .replace(/^-/, "");
-    return `${machine?.slice(0, 24) || "hub"}-${randomTag().slice(0, 4)}`;
-  };
-  return configured ?? hubId(readOrCreate(home, "hub.id", () => `${stored()}\n`));
+  return configured ?? hubId(readOrCreate(home, ID_FILE, () => `${newHubId()}\n`));
 }

@@ -1,5 +1,6 @@
 import type { Doors } from "@agentbus/core";
-import type { BusError, FeedItem, RawJson } from "@agentbus/protocol";
+import type { BusError } from "@agentbus/protocol";
+import { checkedFeed } from "../checked-feed.ts";
 import type { Credential } from "./credential.ts";
 
 /** Doors that a token stops opening the moment it expires or is revoked, even in the middle of a wait or a feed. */
@@ -17,13 +18,7 @@ export function checkedDoors(doors: Doors, lapse: (credential: Credential) => Bu
         if (error) throw error;
       };
       check();
-      const feed = await doors.listen(caller, input, signal);
-      return (async function* (): AsyncGenerator<FeedItem<RawJson>[]> {
-        for await (const batch of feed) {
-          check();
-          yield batch;
-        }
-      })();
+      return checkedFeed(await doors.listen(caller, input, signal), check);
     },
   };
 }

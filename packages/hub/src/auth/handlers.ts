@@ -44,15 +44,10 @@ export function tokenHandlers(
         (credential) => credential.id === id || credential.sub === name,
       );
       if (id !== undefined) await tokens.revokeId(tenant, id, matching[0]?.expires);
-      else {
-        const issued = [...matching, ...(isOwners ? [caller as Credential] : [])].map(
-          (credential) => credential.issued,
-        );
-        await tokens.revokeName(
-          tenant,
-          name ?? "",
-          issued.reduce((latest, time) => Math.max(latest, time), 0),
-        );
+      if (name !== undefined) {
+        const known = isOwners ? [...matching, caller as Credential] : matching;
+        const latest = known.reduce((time, { issued }) => Math.max(time, issued), 0);
+        await tokens.revokeName(tenant, name, latest);
       }
       await ownerToken.afterRevocation();
       return { count: isOwners ? 1 : matching.length };

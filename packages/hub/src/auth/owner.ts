@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { DEFAULT_TENANT, HOME_FILES } from "@agentbus/protocol";
+import { DEFAULT_TENANT, HOME_FILES, Turns } from "@agentbus/protocol";
 import { writeHomeFile } from "../home.ts";
 import type { Service } from "../service.ts";
 import type { Credential } from "./credential.ts";
@@ -24,19 +24,17 @@ export async function soundOwnerToken(token: string, tokens: Tokens, verifier: V
 export class OwnerFile {
   /** Set by the first `keep`. */
   current!: OwnerToken;
-  #keeping: Promise<unknown> = Promise.resolve();
+  readonly #turns = new Turns();
 
   constructor(private readonly home: string) {}
 
   /** Replaces the token unless it still holds. */
   keep(service: Pick<Service, "ownerToken">): Promise<void> {
-    const kept = this.#keeping.then(async () => {
+    return this.#turns.take(HOME_FILES.ownerToken, async () => {
       const path = join(this.home, HOME_FILES.ownerToken);
       const stored = existsSync(path) ? readFileSync(path, "utf8").trim() : "";
       this.current = await service.ownerToken(stored);
       if (this.current.token !== stored) writeHomeFile(this.home, HOME_FILES.ownerToken, `${this.current.token}\n`);
     });
-    this.#keeping = kept.catch(() => {});
-    return kept;
   }
 }

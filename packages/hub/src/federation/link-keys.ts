@@ -5,9 +5,7 @@ import { publicKeyText } from "@agentbus/federation";
 import { type Clock, formatTime } from "@agentbus/protocol";
 import { MAX_HUB_KEYS } from "@agentbus/protocol/actions";
 import { ConfigError } from "../config/yaml-file.ts";
-import { loadKey, writeHomeFile } from "../home.ts";
-
-const FILE = "link-keys.json";
+import { LINK_KEYS_FILE, loadKey, writeHomeFile } from "../home.ts";
 
 interface LinkKey {
   readonly key: KeyObject;
@@ -27,7 +25,7 @@ export class LinkKeys {
     private readonly home: string,
     private readonly clock: Clock,
   ) {
-    this.file = join(home, FILE);
+    this.file = join(home, LINK_KEYS_FILE);
     this.load();
   }
 
@@ -79,7 +77,7 @@ export class LinkKeys {
     const stored = keys.map(({ key, until }) => {
       return { pem: key.export({ type: "pkcs8", format: "pem" }), until: until && formatTime(until) };
     });
-    writeHomeFile(this.home, FILE, `${JSON.stringify(stored, null, 2)}\n`);
+    writeHomeFile(this.home, LINK_KEYS_FILE, `${JSON.stringify(stored, null, 2)}\n`);
     this.#keys = keys;
   }
 }

@@ -1,5 +1,6 @@
-import { BusError, type FeedItem, type RawJson } from "@agentbus/protocol";
+import { BusError } from "@agentbus/protocol";
 import type { Lease } from "@agentbus/storage";
+import { checkedFeed } from "../checked-feed.ts";
 import type { Service } from "../service.ts";
 
 const lapsed = (): BusError => new BusError("unavailable", "this replica may no longer run the hub: retry");
@@ -23,13 +24,7 @@ export function leasedService(service: Service, lease: Lease): Service {
         return reply && lease.held ? reply : lapsed().toFailure();
       },
       async listen(caller, input, signal) {
-        const feed = await checked(() => service.doors.listen(caller, input, signal));
-        return (async function* (): AsyncGenerator<FeedItem<RawJson>[]> {
-          for await (const batch of feed) {
-            check();
-            yield batch;
-          }
-        })();
+        return checkedFeed(await checked(() => service.doors.listen(caller, input, signal)), check);
       },
     },
     authenticate: (authorization) => checked(() => service.authenticate(authorization)),

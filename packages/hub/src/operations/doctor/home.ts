@@ -3,13 +3,13 @@ import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { createSecureContext } from "node:tls";
 import type { Rule } from "@agentbus/core";
-import { DAY, type Finding, HOME_FILES, systemClock } from "@agentbus/protocol";
+import { DAY, type Finding, systemClock } from "@agentbus/protocol";
 import { readTlsFiles } from "@agentbus/storage";
 import type { Config } from "../../config/load.ts";
 import { readPolicy } from "../../config/policy-file.ts";
 import { cleartextRisk } from "../../config/risks.ts";
 import { LinkKeys } from "../../federation/link-keys.ts";
-import { loadKey } from "../../home.ts";
+import { KEY_FILE, loadKey, SECRET_FILES } from "../../home.ts";
 import { attempt, failure, fine, warning } from "./findings.ts";
 
 const RENEW_WITHIN_MS = 14 * DAY;
@@ -42,10 +42,11 @@ function checkPolicy(file: string | undefined): Finding {
 }
 
 function checkKeys({ home, tls }: Config): Finding[] {
-  if (!existsSync(join(home, "hub.key"))) return [fine("keys", "none yet: the first start makes them")];
+  if (!existsSync(join(home, KEY_FILE))) return [fine("keys", "none yet: the first start makes them")];
+  // Each throws if its file is damaged.
   loadKey(home);
-  new LinkKeys(home, systemClock).inForce();
-  const secrets = ["hub.key", "link-keys.json", HOME_FILES.ownerToken].map((name) => join(home, name));
+  new LinkKeys(home, systemClock);
+  const secrets = SECRET_FILES.map((name) => join(home, name));
   // Windows has no such modes.
   const isOpen = (path: string, bits: number): boolean =>
     process.platform !== "win32" && existsSync(path) && (statSync(path).mode & bits) !== 0;

@@ -7,7 +7,7 @@ import { errorMessage, type Finding, systemClock } from "@agentbus/protocol";
 import { HomeInUse, lastPlace, lockHome, resolveBackend } from "@agentbus/storage";
 import type { Config } from "../../config/load.ts";
 import { openEngine } from "../../engine.ts";
-import { loadHubId } from "../../home.ts";
+import { ID_FILE, KEY_FILE, loadHubId } from "../../home.ts";
 import { inProcessClient } from "../../in-process.ts";
 import { createLogger } from "../../logging.ts";
 import { attempt, failure, warning } from "./findings.ts";
@@ -33,10 +33,9 @@ async function checkSameSettings(config: Config): Promise<Finding | undefined> {
   const unlock = lockHome(config.home);
   const last = config.state.url === undefined ? await lastPlace(config.home).finally(unlock) : void unlock();
   const backend = resolveBackend(config);
-  const hubId = loadHubId(
-    config.home,
-    config.hub_id ?? (existsSync(join(config.home, "hub.id")) ? undefined : "a new id"),
-  );
+  const hubId = existsSync(join(config.home, ID_FILE))
+    ? loadHubId(config.home, config.hub_id)
+    : (config.hub_id ?? "a new id");
   if (!last || (last.backend === backend && last.hubId === hubId)) return undefined;
   return warning(
     "start",
@@ -53,7 +52,7 @@ export async function checkStopped(
 ): Promise<Finding[]> {
   const { home } = config;
   const findings = [failure("hub", `no hub is running on ${home}`, "agentbus serve"), ...(await checkPort(config))];
-  if (!existsSync(join(home, "hub.key"))) return findings;
+  if (!existsSync(join(home, KEY_FILE))) return findings;
   try {
     const mismatch = await checkSameSettings(config);
     if (mismatch) return [...findings, mismatch];
