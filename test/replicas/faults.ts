@@ -20,7 +20,7 @@ interface Scene {
   client(url?: string): ReturnType<typeof createClient>;
 }
 
-export const FAULTS = {
+const FAULTS = {
   "the holder is killed, and then a follower": async ({ site, holder, unreadAtSuccessor, goesOn }) => {
     await holder.kill();
     expect(await unreadAtSuccessor()).toEqual(range(6));

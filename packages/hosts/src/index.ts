@@ -1,7 +1,7 @@
 export { Bridge, type BridgeOptions } from "./bridge.ts";
 export type { ConfigFile } from "./connect/config-file.ts";
 export { inspectHosts } from "./connect/inspect.ts";
-export { type Place, planSettings, type Wiring } from "./connect/plan.ts";
+export { type Place, planSettings } from "./connect/plan.ts";
 export { HOST_NAMES, HOSTS, type HostName, hostNamed } from "./host-table.ts";
 export { savedToken, saveToken } from "./hub-access.ts";
 export { DEFAULT_MAX_CHAIN } from "./loop-guard.ts";

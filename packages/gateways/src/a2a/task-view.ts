@@ -7,7 +7,7 @@ import {
   TaskState,
   type TaskStatus,
 } from "@a2a-js/sdk";
-import type { Task } from "@agentbus/protocol";
+import { TASK_STATES, type Task } from "@agentbus/protocol";
 import { stringIn } from "../json.ts";
 
 const STATES: Record<Task["state"], TaskState> = {
@@ -26,7 +26,7 @@ export function stateOf({ state, approval }: Task): TaskState {
 /** The hub's state that holds all tasks in this A2A state, if one does. */
 export function busStateOf(state: TaskState): Task["state"] | undefined {
   if (state === TaskState.TASK_STATE_REJECTED) return "cancelled";
-  const fitting = (Object.keys(STATES) as Task["state"][]).filter((name) => STATES[name] === state);
+  const fitting = TASK_STATES.filter((name) => STATES[name] === state);
   return fitting.length === 1 ? fitting[0] : undefined;
 }
 

@@ -1,4 +1,4 @@
-import { BusError, isTaskTopic, quote, RawJson, SECOND } from "@agentbus/protocol";
+import { BusError, type ErrorCode, isTaskTopic, quote, RawJson, SECOND } from "@agentbus/protocol";
 import type { Consumer, JsMsg } from "@nats-io/jetstream";
 import { enter } from "../events/enter.ts";
 import type { CloudEvent } from "../events/event.ts";
@@ -11,7 +11,7 @@ import { eventIn, isEcho } from "./wire.ts";
 import type { NativeWorkers } from "./workers.ts";
 
 const MOST_TICKET_CHARACTERS = 128;
-const PASSING = ["rate_limited", "mailbox_full", "unavailable"];
+const PASSING: readonly ErrorCode[] = ["rate_limited", "mailbox_full", "unavailable"];
 
 /** A planner gets no reply to learn its task's id from, so the event's id is the ticket unless it names one. */
 function withTicket(event: CloudEvent): CloudEvent {

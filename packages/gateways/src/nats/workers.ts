@@ -1,5 +1,6 @@
 import {
   BusError,
+  type ErrorCode,
   errorMessage,
   formatTime,
   MINUTE,
@@ -32,9 +33,11 @@ interface Held {
 }
 
 const OFFERED = "offered to native workers";
+/** A lane waits these out, since a new session would meet them again. */
+const CLAIM_REFUSALS: readonly ErrorCode[] = ["policy_denied", "rate_limited", "invalid_request"];
 const DENIED_PAUSE_MS = MINUTE;
 
-const hasCode = (error: unknown, ...codes: string[]): error is BusError =>
+const hasCode = (error: unknown, ...codes: ErrorCode[]): error is BusError =>
   error instanceof BusError && codes.includes(error.code);
 
 /** Stands in for native workers at the hub. */
@@ -49,7 +52,7 @@ export class NativeWorkers {
       Array.from({ length: settings.concurrency }, async (_, index) => {
         const key = idempotencyKey("lane", settings.topic, String(index));
         const first = await this.#claim(settings, key, 0).catch((error) => {
-          if (!hasCode(error, "policy_denied", "rate_limited", "invalid_request")) throw error;
+          if (!hasCode(error, ...CLAIM_REFUSALS)) throw error;
           if (index === 0) this.session.log.warn(`native workers get no tasks for now: ${error.message}`);
         });
         return () => this.#lane(settings, key, first ?? undefined);
@@ -83,7 +86,7 @@ export class NativeWorkers {
         if (held) await this.#attend(held);
       } catch (error) {
         if (hasCode(error, "lease_lost", "not_found")) continue;
-        if (!hasCode(error, "policy_denied", "rate_limited", "invalid_request")) throw error;
+        if (!hasCode(error, ...CLAIM_REFUSALS)) throw error;
         await pause(clock, error.retryAfterMs ?? DENIED_PAUSE_MS, signal);
       } finally {
         if (held && this.#held.get(held.task.task_id) === held) this.#held.delete(held.task.task_id);

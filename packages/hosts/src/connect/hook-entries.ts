@@ -28,15 +28,8 @@ function removeOwn(file: JsonFile, event: string): void {
 export function setHooks(file: JsonFile, wanted: HookEntries): void {
   for (const event of new Set([...Object.keys(wanted), ...Object.keys(file.get(["hooks"]) ?? {})])) {
     const hooks = wanted[event] ?? [];
-    if (
-      isDeepStrictEqual(
-        listOf(file.get(["hooks", event]))
-          .flatMap(handlersOf)
-          .filter(isOwn),
-        hooks,
-      )
-    )
-      continue;
+    const present = listOf(file.get(["hooks", event])).flatMap(handlersOf);
+    if (isDeepStrictEqual(present.filter(isOwn), hooks)) continue;
     removeOwn(file, event);
     if (hooks.length > 0) file.append(["hooks", event], { hooks });
   }
