@@ -123,6 +123,14 @@ test("a name that a model chose never reaches the agents of a teammate who comes
   expect(await resumed.call("graph_bus", { action: "history", agent_id })).toMatchObject({ error: refused });
 });
 
+test("a name that was chosen at one hub gives no claim to it at another", async () => {
+  const [{ start }, other] = await Promise.all([setUp("claude"), startTestHub()]);
+  expect((await (await start()).call("bus_join", { name: "planner" })).agent_id).toBe("planner");
+  await other.owner.as("planner").register();
+  const agent = await start({ args: ["--url", other.url], env: { AGENT_BUS_TOKEN: other.engine.owner.token } });
+  expect((await agent.call("bus_join", { name: "planner" })).error).toEqual(refusal("forbidden", "another agent's"));
+});
+
 test("sub-agents act under a name that the user gave", async () => {
   const { start, peer } = await setUp("gemini");
   const agent = await start({ env: { AGENT_BUS_AGENT: "planner" } });

@@ -1,8 +1,7 @@
-import { join } from "node:path";
 import { type AgentBus, type Endpoint, type Environment, findEndpoint } from "@agentbus/client";
 import { clientOf, ensureLocalHub } from "@agentbus/client/bridge";
 import { hasRole, matchesGlob } from "@agentbus/protocol";
-import { fileName, readRecord, writeRecord } from "./records.ts";
+import { savedToken } from "./saved-tokens.ts";
 
 export interface HubChoice {
   home: string;
@@ -11,18 +10,6 @@ export interface HubChoice {
   /** The program and arguments that run `agentbus serve`. */
   serve: readonly string[];
   env: Environment;
-}
-
-const tokenPath = (home: string, url: string): string =>
-  join(home, "hosts", "tokens", fileName(url.replace(/\/+$/, "")));
-
-/** Keeps a remote hub's token in the home, where no repository has it. It is sent to that URL alone. */
-export function saveToken(home: string, url: string, token: string): void {
-  writeRecord(tokenPath(home, url), { token });
-}
-
-export function savedToken(home: string, url: string): string | undefined {
-  return readRecord<{ token: string }>(tokenPath(home, url))?.token;
 }
 
 /** How the bridge reaches its hub. */

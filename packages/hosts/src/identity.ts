@@ -106,7 +106,8 @@ export class Identity {
   /** It asks from the `old` seat, since a call under the new name would itself put that on the roster. */
   async #isAnothers(agent: string, old: Seat): Promise<boolean> {
     const inUse = (await old.bus.roster()).roster.filter(({ agent_id }) => isWithin(agent, agent_id));
-    if (!wasChosen(this.options.home, agent)) return inUse.length > 0 || this.access.hasToken(agent);
+    const { home, url = "" } = this.options;
+    if (!wasChosen(home, agent, url)) return inUse.length > 0 || this.access.hasToken(agent);
     // Such a name has no sub-agents, so any that are there are a teammate's, as in `dana/shop-otter-k3f`.
     return !agent.includes("/") && inUse.some(({ agent_id }) => agent_id !== agent);
   }
@@ -114,7 +115,7 @@ export class Identity {
   /** Takes the name that a model asks for in its first call: a new one, or one that was asked for here before. */
   rename(asked: string): Promise<void> {
     return this.#inTurn(async () => {
-      const { home } = this.options;
+      const { home, url = "" } = this.options;
       const old = await this.#ownSeat();
       const name = agentName(asked);
       const agent = await this.access.allowedName(name);
@@ -141,7 +142,7 @@ export class Identity {
         await seat.leave();
         throw error;
       });
-      noteChosen(home, agent);
+      noteChosen(home, agent, url);
       this.#seat = { name, seat };
       this.#remember({ name, chosen: true });
       await old.leave();

@@ -22,6 +22,10 @@ export const namesFolder = (home: string): string => join(home, "hosts", "names"
 
 const folderOf = (home: string, name: string): string => join(namesFolder(home), fileName(name));
 
+/** `hub` is its URL, or empty for the home's own. */
+const recordPath = (home: string, name: string, kind: "chosen" | "holder", hub: string): string =>
+  join(folderOf(home, name), `${kind}-${fileName(hub).slice(-64)}`);
+
 /** A name such as `shop-otter-k3f`, after the project's folder, which no conversation on this machine has had. */
 export function freshName(home: string, project: string): string {
   const words = foldName(basename(project))
@@ -34,13 +38,13 @@ export function freshName(home: string, project: string): string {
   }
 }
 
-/** Notes that a conversation asked for this name, so that a later one may ask for it again. */
-export function noteChosen(home: string, name: string): void {
-  writeRecord(join(folderOf(home, name), "chosen"), {});
+/** Notes that a conversation asked for this name at this hub, so that a later one may ask for it again. */
+export function noteChosen(home: string, name: string, hub: string): void {
+  writeRecord(recordPath(home, name, "chosen", hub), {});
 }
 
-export function wasChosen(home: string, name: string): boolean {
-  return existsSync(join(folderOf(home, name), "chosen"));
+export function wasChosen(home: string, name: string, hub: string): boolean {
+  return existsSync(recordPath(home, name, "chosen", hub));
 }
 
 /**
@@ -52,7 +56,7 @@ export class NameHold {
   readonly #path: string;
 
   constructor(home: string, name: string, hub: string) {
-    this.#path = join(folderOf(home, name), `holder-${fileName(hub).slice(-64)}`);
+    this.#path = recordPath(home, name, "holder", hub);
     const last = readRecord<Holder>(this.#path);
     const isHeir = last && !isRunning(last.pid) && this.#takeRecord();
     this.instance = isHeir ? last.instance : `pid-${process.pid}-${randomTag().slice(0, 4)}`;
