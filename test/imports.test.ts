@@ -23,6 +23,9 @@ const MAY_IMPORT: Record<string, string[]> = {
   cli: [...BELOW_HUB, "hosts", "hub"],
 };
 
+/** The functions that go with storage's interfaces, and do no I/O of their own. */
+const STORAGE_VOCABULARY = ["deadMailbox", "isBroker", "mailbox", "mailboxOfKey", "scanAll"];
+
 const BROKER_CLIENT = /^(amqplib|kafkajs|ioredis|better-sqlite3|@nats-io\/)/;
 const NETWORK = /^(express|ws|undici|(node:)?(https?|http2|net|tls|dgram))(\/|$)/;
 
@@ -39,14 +42,20 @@ const packages = readdirSync(PACKAGES, { withFileTypes: true }).flatMap((entry) 
   entry.isDirectory() ? entry.name : [],
 );
 
-const imports = packages.flatMap((owner) =>
+const filesOf = (owner: string) =>
   readdirSync(join(PACKAGES, owner, "src"), { recursive: true, encoding: "utf8" })
     .filter((path) => /\.tsx?$/.test(path))
-    .flatMap((path) => {
-      const file = join(PACKAGES, owner, "src", path);
-      return specifiersIn(readFileSync(file, "utf8")).map((specifier) => ({ owner, file, specifier }));
-    }),
+    .map((path) => join(PACKAGES, owner, "src", path));
+
+const imports = packages.flatMap((owner) =>
+  filesOf(owner).flatMap((file) =>
+    specifiersIn(readFileSync(file, "utf8")).map((specifier) => ({ owner, file, specifier })),
+  ),
 );
+
+const packageOf = (specifier: string) => specifier.split("/", specifier[0] === "@" ? 2 : 1).join("/");
+
+const { dependencies, bundleDependencies } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
 
 function offenders(breaksRule: (each: (typeof imports)[number]) => boolean) {
   return imports.filter(breaksRule).map(({ file, specifier }) => `${relative(ROOT, file)} imports ${specifier}`);
@@ -68,6 +77,16 @@ describe("imports", () => {
         return scope === "@agentbus" && name !== "protocol" && !MAY_IMPORT[owner]?.includes(name);
       }),
     ).toEqual([]);
+  });
+
+  it("give the core storage's interfaces, and nothing that opens a backend", () => {
+    const named = filesOf("core").flatMap((file) =>
+      [
+        ...readFileSync(file, "utf8").matchAll(/^(?:import|export) (?!type )([^;]*) from "@agentbus\/storage"/gm),
+      ].flatMap(([, names = ""]) => names.replace(/\btype \w+/g, "").match(/[\w*]+/g) ?? []),
+    );
+    expect(named).toContain("scanAll");
+    expect(named.filter((name) => !STORAGE_VOCABULARY.includes(name))).toEqual([]);
   });
 
   it("by path stay inside their package", () => {
@@ -94,14 +113,18 @@ describe("imports", () => {
   });
 
   it("name only what an installation has", () => {
-    const { dependencies, bundleDependencies } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
     expect(bundleDependencies.toSorted()).toEqual(packages.map((name) => `@agentbus/${name}`));
     expect(
       offenders(({ owner, specifier }) => {
         // The console's page is built into static files.
         if (owner === "console" || specifier[0] === "." || isBuiltin(specifier)) return false;
-        return !(specifier.split("/", specifier[0] === "@" ? 2 : 1).join("/") in dependencies);
+        return !(packageOf(specifier) in dependencies);
       }),
     ).toEqual([]);
+  });
+
+  it("use each dependency that an installation fetches", () => {
+    const used = new Set([...bundleDependencies, ...imports.map(({ specifier }) => packageOf(specifier))]);
+    expect(Object.keys(dependencies).filter((name) => !used.has(name))).toEqual([]);
   });
 });
