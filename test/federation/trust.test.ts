@@ -199,6 +199,18 @@ describe("keys", () => {
     expect(await take(reader)).toMatchObject([{ payload: "after" }]);
   });
 
+  it("rotate without a pause, when the peer pins the new one during the overlap", async () => {
+    const { berlin, paris } = await startPair();
+    const [alice, reader] = [await berlin.agent("alice"), await subscriber(paris)];
+    berlin.engine.linkKeys.rotate(HOUR);
+    await alice.send({ ...news, payload: "before" });
+    expect(await take(reader)).toMatchObject([{ payload: "before" }]);
+
+    paris.setPeer("berlin", { url: berlin.url, key: berlin.engine.linkKeys.current });
+    await alice.send({ ...news, payload: "after" });
+    expect(await take(reader)).toMatchObject([{ payload: "after" }]);
+  });
+
   it("are checked by a hub that collects, so it stores nothing from whatever answers at the address", async () => {
     const [berlin, laptop] = await startHubs("berlin", "laptop");
     const reader = await subscriber(laptop);

@@ -28,8 +28,12 @@ export function urlOf({ url }: Pick<Endpoint, "url">, path: string): URL {
 }
 
 export function unreachable({ url }: Pick<Endpoint, "url">, cause: unknown): BusError {
-  const why = errorMessage(cause) || (cause as NodeJS.ErrnoException).code;
-  return new BusError("unavailable", `cannot reach the hub at ${url} (${why}): check that it is running`, { cause });
+  const code = (cause as NodeJS.ErrnoException | undefined)?.code;
+  const why = errorMessage(cause) || code;
+  const remedy = /SELF_SIGNED|UNABLE_TO_(VERIFY|GET_ISSUER)/.test(`${code}`)
+    ? "name its authority's certificate in NODE_EXTRA_CA_CERTS"
+    : "check that it is running";
+  return new BusError("unavailable", `cannot reach the hub at ${url} (${why}): ${remedy}`, { cause });
 }
 
 /** The reply in an HTTP body, which a proxy or another program may have written instead of a hub. */

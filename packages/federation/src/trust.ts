@@ -20,6 +20,12 @@ export interface PeerCredential extends Caller {
   readonly expires: number;
 }
 
+interface Proven {
+  readonly token: string;
+  readonly key: string;
+  readonly expires: number;
+}
+
 function claimsOf(token: string): JWTPayload {
   try {
     return decodeJwt(token);
@@ -31,7 +37,8 @@ function claimsOf(token: string): JWTPayload {
 /** Signs this hub's tokens for its peers, and checks theirs. */
 export class Trust {
   readonly #signed = new Map<string, { token: Promise<string>; time: number; keys: readonly KeyObject[] }>();
-  readonly #proven = new WeakMap<Peer, { token: string; expires: number }>();
+  /** Each peer's latest token. A change to a peer makes a new object, so its token is then checked against the new keys. */
+  readonly #proven = new WeakMap<Peer, Proven>();
 
   constructor(
     private readonly context: Pick<Context, "hubId" | "clock">,
@@ -71,19 +78,21 @@ export class Trust {
         `the hub that answers there has no peer ${quote(iss)}: its operator must run \`agentbus hub add\` too`,
       );
     }
-    const { key, expires } = await this.#verify(peer, token);
+    const { key, expires } = await this.checkProof(peer, token);
     const nobody = { sub: `hub:${peer.id}`, tenant: DEFAULT_TENANT, roles: [], agents: [] };
     return { ...nobody, peer: { id: peer.id, key }, issued: this.context.clock.now(), expires };
   }
 
-  /** Rejects unless the hub that answered a call holds the peer's key. */
-  async checkProof(peer: Peer, token: string): Promise<void> {
+  /** Rejects unless the hub that signed the token holds one of the peer's keys. */
+  async checkProof(peer: Peer, token: string): Promise<Proven> {
     const last = this.#proven.get(peer);
-    if (last?.token === token && last.expires > this.context.clock.now()) return;
-    this.#proven.set(peer, { token, expires: (await this.#verify(peer, token)).expires });
+    if (last?.token === token && last.expires > this.context.clock.now()) return last;
+    const proven = await this.#verify(peer, token);
+    this.#proven.set(peer, proven);
+    return proven;
   }
 
-  async #verify(peer: Peer, token: string): Promise<{ key: string; expires: number }> {
+  async #verify(peer: Peer, token: string): Promise<Proven> {
     const { hubId, clock } = this.context;
     const { also } = claimsOf(token);
     const tokens = [token, ...(Array.isArray(also) ? also : [])].slice(0, MAX_HUB_KEYS);
@@ -102,7 +111,7 @@ export class Trust {
         });
         if (!verified) continue;
         const expires = (verified.payload.exp as number) * SECOND;
-        if (expires <= clock.now() + LONGEST_LIFETIME_MS) return { key, expires };
+        if (expires <= clock.now() + LONGEST_LIFETIME_MS) return { token, key, expires };
         throw refusal("it lasts over an hour, so compare the two hubs' clocks");
       }
     }

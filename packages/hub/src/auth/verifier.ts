@@ -37,7 +37,7 @@ export class Verifier {
     );
   }
 
-  /** The credential in an `Authorization` header. It is a promise only the first time that the header is seen. */
+  /** The credential in an `Authorization` header. A client's is a promise only the first time that it is seen. */
   verify(authorization: string | undefined): Credential | Promise<Credential> {
     return this.#verified.get(authorization ?? "") ?? this.#verifyAfresh(authorization ?? "");
   }
@@ -47,7 +47,10 @@ export class Verifier {
     if (token === undefined) {
       throw new BusError("unauthenticated", `the header "Authorization: Bearer TOKEN" is missing: ${REMEDY}`);
     }
-    const credential = (await this.peerCredential(token)) ?? credentialOf(await this.#payloadOf(token));
+    // A peer's is not kept here, since which of its keys proves it changes when a new one is pinned.
+    const peer = await this.peerCredential(token);
+    if (peer) return peer;
+    const credential = credentialOf(await this.#payloadOf(token));
     if (this.#verified.size >= CACHED_TOKENS) this.#verified.clear();
     this.#verified.set(authorization, credential);
     return credential;
