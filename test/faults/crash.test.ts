@@ -1,4 +1,4 @@
-import { cpSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { drain, payloads, range, reached, refusal, sendAll } from "../behaviour/steps.ts";
@@ -116,7 +116,7 @@ test("a record that rots on the disk becomes a dead letter, and the mailbox move
   const hub = await runHub();
   await sendAll(hub.client(), { to: "bob" }, ["before", "will rot", "after"]);
   await hub.kill("SIGTERM");
-  const file = join(hub.home, "hub.db");
+  const file = join(hub.home, "log", readdirSync(join(hub.home, "log"))[0] ?? "");
   writeFileSync(file, readFileSync(file, "latin1").replaceAll("will rot", "went bad"), "latin1");
   await hub.restart();
 

@@ -32,7 +32,7 @@ async function outlast(hub: RunningHub, fail: () => Promise<() => unknown>) {
 }
 
 describeWithTracer("under a system-call tracer", () => {
-  test("a send is written to the write-ahead log, then synced, and only then answered or handed out", async () => {
+  test("a send is written to the log, then synced, and only then answered or handed out", async () => {
     const hub = await runHub();
     const [alice, bob] = [hub.client({ transport: "http" }), hub.client({ agent: "bob" })];
     const calls = "trace=pwrite64,write,writev,fsync,fdatasync";
@@ -47,12 +47,12 @@ describeWithTracer("under a system-call tracer", () => {
     const onSocket = (line: string) => line.includes("<socket:") && line.includes(msg_group);
     const firstOut = lines.findIndex(onSocket);
     const before = lines.slice(0, firstOut);
-    const lastWrite = before.findLastIndex((line) => /pwrite64\(\d+<.*hub\.db-wal>/.test(line));
+    const lastWrite = before.findLastIndex((line) => /pwrite64\(\d+<.*\/log\/[\w-]+>/.test(line));
     expect(lines.filter(onSocket)).toHaveLength(2);
-    expect(before.join("\n")).toMatch(/pwrite64\(\d+<[^>]*hub\.db-wal>.*precious/);
+    expect(before.join("\n")).toMatch(/pwrite64\(\d+<[^>]*\/log\/[\w-]+>.*precious/);
     // strace splits a call over two lines when another thread makes one meanwhile.
     expect(before.slice(lastWrite).join("\n")).toMatch(
-      /sync\(\d+<[^>]*hub\.db-wal>(\)| <unfinished.*sync resumed>\)) += 0/s,
+      /sync\(\d+<[^>]*\/log\/[\w-]+>(\)| <unfinished.*sync resumed>\)) += 0/s,
     );
   });
 

@@ -21,8 +21,6 @@ const CHECKSUM_DIGITS = 8;
 const MOST_OTHER_CHARACTERS = 2048;
 export const MAX_BYTES_PER_CHARACTER = 3;
 
-let scratch = Buffer.alloc(0);
-
 const keyOf = ({ key }: Mailbox): string => key;
 const HEX_BYTES = Array.from({ length: 256 }, (_, byte) => byte.toString(16).padStart(2, "0"));
 
@@ -49,21 +47,24 @@ export function mayExceed({ body, mailboxes, settled = [] }: LogRecord, maxBytes
   return characters * MAX_BYTES_PER_CHARACTER > maxBytes;
 }
 
-/** Encoded records with a separator between them, written straight to bytes. The next call overwrites the result. */
-export function encodeRecords(records: readonly LogRecord[], separator: number): Buffer {
+/** For writing encoded records straight to bytes, with a separator between them. `write` gives where they end. */
+export function recordsWriter(
+  records: readonly LogRecord[],
+  separator: number,
+): [mostBytes: number, write: (into: Buffer, start: number) => number] {
   const headers = records.map(headerLine);
   const characters = records.reduce((sum, { body }, index) => sum + body.length + (headers[index]?.length ?? 0), 0);
-  const mostBytes = MAX_BYTES_PER_CHARACTER * characters + records.length * (CHECKSUM_DIGITS + 1);
-  if (scratch.length < mostBytes) scratch = Buffer.allocUnsafe(2 * mostBytes);
-  let end = 0;
-  records.forEach(({ body }, index) => {
-    if (index > 0) scratch[end++] = separator;
-    const start = end + CHECKSUM_DIGITS;
-    end = start + scratch.write(headers[index] ?? "", start);
-    end += scratch.write(body, end);
-    scratch.write(checksum(scratch.subarray(start, end)), start - CHECKSUM_DIGITS);
-  });
-  return scratch.subarray(0, end);
+  const write = (into: Buffer, end: number): number => {
+    records.forEach(({ body }, index) => {
+      if (index > 0) into[end++] = separator;
+      const start = end + CHECKSUM_DIGITS;
+      end = start + into.write(headers[index] ?? "", start);
+      end += into.write(body, end);
+      into.write(checksum(into.subarray(start, end)), start - CHECKSUM_DIGITS);
+    });
+    return end;
+  };
+  return [MAX_BYTES_PER_CHARACTER * characters + records.length * (CHECKSUM_DIGITS + 1), write];
 }
 
 function split(text: string): { header: Header; body: string } | undefined {

@@ -39,7 +39,7 @@ export interface Storage {
   /** The room left on the hub's own disk. */
   freeBytes(): number;
 
-  /** Writes a backup while commits go on. Only the embedded log has all of a hub in one file. */
+  /** Writes a backup while commits go on. Only the embedded log has all of a hub in its home. */
   readonly backUp?: (path: string, options: BackupOptions) => Promise<void>;
 
   close(): Promise<void>;

@@ -5,7 +5,7 @@ import { lockHome, unpackBackup } from "@agentbus/storage";
 import { makeHome, writeHomeFile } from "../home.ts";
 
 /** What a home may hold of another hub, even if the backup has no such file. A stale log would corrupt the database. */
-const IDENTITY = ["hub.db", "hub.db-wal", "hub.key", "hub.id", "link-keys.json", HOME_FILES.ownerToken];
+const IDENTITY = ["hub.db", "hub.db-wal", "log", "hub.key", "hub.id", "link-keys.json", HOME_FILES.ownerToken];
 
 export interface Restored {
   readonly hub: string;

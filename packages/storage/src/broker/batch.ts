@@ -1,7 +1,7 @@
 // A broker's work grows far more with its messages than with their bytes, so records share a message where they can.
 import { KIB } from "@agentbus/protocol";
 import type { LogRecord } from "../bus-log.ts";
-import { decodeRecord, encodeRecords, MAX_BYTES_PER_CHARACTER } from "../record-codec.ts";
+import { decodeRecord, MAX_BYTES_PER_CHARACTER, recordsWriter } from "../record-codec.ts";
 
 export const MAX_BATCH_RECORDS = 256;
 
@@ -48,8 +48,12 @@ export function batchesOf(records: readonly LogRecord[], maxBytes: number): Batc
   return batches;
 }
 
+let scratch = Buffer.alloc(0);
+
 export function encodeBatch(records: readonly LogRecord[]): Buffer {
-  return Buffer.from(encodeRecords(records, SEPARATOR));
+  const [mostBytes, write] = recordsWriter(records, SEPARATOR);
+  if (scratch.length < mostBytes) scratch = Buffer.allocUnsafe(2 * mostBytes);
+  return Buffer.from(scratch.subarray(0, write(scratch, 0)));
 }
 
 /** The bytes of each record. */

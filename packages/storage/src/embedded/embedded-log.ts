@@ -1,9 +1,10 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Durability } from "@agentbus/protocol";
-import type { Statement } from "better-sqlite3";
 import type { BusLog, Entry, LogRecord, ReadOptions } from "../bus-log.ts";
 import { type Mailbox, mailboxOfKey } from "../mailbox.ts";
 import type { Database, Write } from "../sqlite/database.ts";
+import type { FrameWriter } from "../sqlite/frames.ts";
+import { reclaim } from "../sqlite/reclaim.ts";
 import { PositionQueue } from "./position-queue.ts";
 import { packSegments, SEGMENT_RECORDS, Segments, segmentOf } from "./segments.ts";
 
@@ -11,11 +12,6 @@ import { packSegments, SEGMENT_RECORDS, Segments, segmentOf } from "./segments.t
 // which of them (`deliveries`). A mailbox's own row holds only how far it has acknowledged. The queues live in memory
 // and are rebuilt from `deliveries`, whose rows go as soon as all their entries are acknowledged. So starting takes
 // time in proportion to unread mail, and a segment with no such row can be trimmed.
-const SCHEMA = `
-  CREATE TABLE IF NOT EXISTS segments (id INTEGER PRIMARY KEY, tenant TEXT NOT NULL, newest INTEGER NOT NULL, records);
-  CREATE INDEX IF NOT EXISTS segments_by_time ON segments (tenant, newest);
-  CREATE TABLE IF NOT EXISTS deliveries (segment INTEGER PRIMARY KEY, indexes_by_mailbox TEXT NOT NULL);
-  CREATE TABLE IF NOT EXISTS mailboxes (id INTEGER PRIMARY KEY, key TEXT NOT NULL, acked INTEGER NOT NULL);`;
 
 const ON_DISK: Durability = {
   survives_restart: true,
@@ -51,27 +47,17 @@ export class EmbeddedLog implements BusLog<number> {
   readonly #queues = new Map<string, Queue>();
   /** For each segment with unacknowledged entries, how many. */
   readonly #unacked = new Map<number, number>();
-  // Changes that memory already shows. They stay here until a batch has stored them, so a failed batch loses none.
-  readonly #changedQueues = new Set<Queue>();
-  readonly #finishedSegments = new Set<number>();
+  // Changes that memory already shows, for the next batch. One that fails puts them back.
+  #changedQueues = new Set<Queue>();
+  #finishedSegments = new Set<number>();
   #gathering: { records: LogRecord[]; stored: Promise<void> } | undefined;
   #lastQueueId = 0;
   #lastSegmentId = 0;
   #lastPublishedId = 0;
-  readonly #putQueue: Statement<[number, string, number]>;
-  readonly #deleteQueue: Statement<[number]>;
-  readonly #putDeliveries: Statement<[number, string]>;
-  readonly #deleteDeliveries: Statement<[number]>;
 
   constructor(private readonly database: Database) {
-    const { sql } = database;
-    sql.exec(SCHEMA);
-    this.durability = database.path === undefined ? IN_MEMORY : ON_DISK;
+    this.durability = database.tables.files ? ON_DISK : IN_MEMORY;
     this.#segments = new Segments(database);
-    this.#putQueue = sql.prepare("INSERT OR REPLACE INTO mailboxes VALUES (?, ?, ?)");
-    this.#deleteQueue = sql.prepare("DELETE FROM mailboxes WHERE id = ?");
-    this.#putDeliveries = sql.prepare("INSERT INTO deliveries VALUES (?, ?)");
-    this.#deleteDeliveries = sql.prepare("DELETE FROM deliveries WHERE segment = ?");
     this.#restore();
   }
 
@@ -144,26 +130,31 @@ export class EmbeddedLog implements BusLog<number> {
 
   #writeOf(records: readonly LogRecord[]): Write {
     let written: WrittenSegment[] = [];
+    let queues: Iterable<Queue> = [];
+    let finished: Iterable<number> = [];
     return {
-      run: () => {
-        written = packSegments(records).map((packed) => this.#insert(packed));
-        for (const { id, mailbox, acked, dropped } of this.#changedQueues) {
-          if (dropped) this.#deleteQueue.run(id);
-          else this.#putQueue.run(id, mailbox.key, acked);
+      addTo: (frame) => {
+        const { changes } = frame;
+        written = packSegments(records).map((packed) => this.#add(frame, packed));
+        [queues, finished] = [this.#changedQueues, this.#finishedSegments];
+        [this.#changedQueues, this.#finishedSegments] = [new Set(), new Set()];
+        for (const { id, mailbox, acked, dropped } of queues) {
+          if (dropped) changes.droppedMailboxes.push(id);
+          else changes.mailboxes.push([id, mailbox.key, acked]);
         }
-        for (const segment of this.#finishedSegments) this.#deleteDeliveries.run(segment);
+        changes.finishedSegments = [...finished];
       },
-      committed: () => {
-        this.#changedQueues.clear();
-        this.#finishedSegments.clear();
-      },
-      synced: () => {
-        for (const segment of written) this.#publish(segment);
+      settled: (isStored) => {
+        if (isStored) for (const segment of written) this.#publish(segment);
+        else {
+          for (const queue of queues) this.#changedQueues.add(queue);
+          for (const segment of finished) this.#finishedSegments.add(segment);
+        }
       },
     };
   }
 
-  #insert(records: readonly LogRecord[]): WrittenSegment {
+  #add(frame: FrameWriter, records: readonly LogRecord[]): WrittenSegment {
     const id = ++this.#lastSegmentId;
     const indexes = new Map<Queue, number[]>();
     records.forEach(({ mailboxes }, index) => {
@@ -174,8 +165,10 @@ export class EmbeddedLog implements BusLog<number> {
         else indexes.set(queue, [index]);
       }
     });
-    this.#segments.insert(id, records);
-    if (indexes.size > 0) this.#putDeliveries.run(id, JSON.stringify([...indexes].map(([{ id }, own]) => [id, own])));
+    this.#segments.add(frame, id, records);
+    if (indexes.size > 0) {
+      frame.changes.deliveries.push([id, JSON.stringify([...indexes].map(([{ id }, own]) => [id, own]))]);
+    }
     return { id, records, indexes };
   }
 
@@ -250,9 +243,10 @@ export class EmbeddedLog implements BusLog<number> {
   }
 
   async trim(before: number, tenant?: string): Promise<void> {
-    if (this.#finishedSegments.size > 0) await this.append([]);
+    // Acks that cannot be stored must not stop the trimming that would make room for them.
+    if (this.#finishedSegments.size > 0 || this.database.isSyncing) await this.append([]).catch(() => {});
     await this.#segments.trim(before, tenant);
-    await this.database.shrink();
+    await reclaim(this.database);
   }
 
   close(): Promise<void> {

@@ -2,8 +2,9 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { KIB, MIB } from "@agentbus/protocol";
 import type { Statement } from "better-sqlite3";
 import type { Entry, LogRecord } from "../bus-log.ts";
-import { decodeEntry, decodeRecord, encodeRecords, recordEntry } from "../record-codec.ts";
+import { decodeEntry, decodeRecord, recordEntry, recordsWriter } from "../record-codec.ts";
 import type { Database } from "../sqlite/database.ts";
+import type { FrameWriter } from "../sqlite/frames.ts";
 
 /** A position is `segment * SEGMENT_RECORDS + index`. This number is part of the stored format. */
 export const SEGMENT_RECORDS = 256;
@@ -41,6 +42,14 @@ interface Cached {
   bytes: number;
 }
 
+/** A row holds its records, or says where in a log file they are. */
+type Row = { id: number; newest: number } & (
+  | { records: Buffer }
+  | { records: null; file: number; start: number; bytes: number }
+);
+
+const ROW = "id, newest, file, start, bytes, CAST(records AS BLOB) AS records";
+
 function splitRecords(stored: Buffer): Buffer[] {
   const records: Buffer[] = [];
   for (let start = 0, end = 0; end >= 0; start = end + 1) {
@@ -50,28 +59,30 @@ function splitRecords(stored: Buffer): Buffer[] {
   return records;
 }
 
-/** The bodies: records that were committed together share a row, and the rows in use are kept in memory. */
+/** The bodies: records that were committed together share a segment, and the segments in use are kept in memory. */
 export class Segments {
   readonly #cache = new Map<number, Cached>();
   #cachedBytes = 0;
-  readonly #insert: Statement<[number, string, number, Buffer]>;
-  readonly #load: Statement<[number], { newest: number; records: Buffer }>;
-  readonly #since: Statement<[string, number, number], { id: number; newest: number; records: Buffer }>;
+  readonly #load: Statement<[number], Row>;
+  readonly #since: Statement<[string, number, number], Row>;
 
   constructor(private readonly database: Database) {
     const { sql } = database;
-    this.#insert = sql.prepare("INSERT INTO segments VALUES (?, ?, ?, ?)");
-    this.#load = sql.prepare("SELECT newest, CAST(records AS BLOB) AS records FROM segments WHERE id = ?");
+    this.#load = sql.prepare(`SELECT ${ROW} FROM segments WHERE id = ?`);
     this.#since = sql.prepare(
-      "SELECT id, newest, CAST(records AS BLOB) AS records FROM segments WHERE tenant = ? AND (newest, id) > (?, ?) ORDER BY newest, id",
+      `SELECT ${ROW} FROM segments WHERE tenant = ? AND (newest, id) > (?, ?) ORDER BY newest, id`,
     );
   }
 
-  /** Call inside a transaction. */
-  insert(id: number, records: readonly LogRecord[]): void {
+  add(frame: FrameWriter, id: number, records: readonly LogRecord[]): void {
     const newest = records.reduce((latest, { time }) => Math.max(latest, time), 0);
     const { tenant } = records[0] as LogRecord;
-    this.#insert.run(id, tenant, newest, encodeRecords(records, RECORD_SEPARATOR));
+    const place = frame.addRecords(...recordsWriter(records, RECORD_SEPARATOR));
+    frame.changes.segments.push([id, tenant, newest, ...place]);
+  }
+
+  #bytesOf(row: Row): Buffer {
+    return row.records ?? this.database.tables.files?.read(row.file, row.start, row.bytes) ?? Buffer.alloc(0);
   }
 
   /** Keeps a segment that was just written, so that waiting readers are served from memory. */
@@ -101,8 +112,9 @@ export class Segments {
   }
 
   #read(id: number): Cached {
-    const { newest, records } = this.#load.get(id) ?? { newest: 0, records: Buffer.alloc(0) };
-    const stored = { newest, records: splitRecords(records) };
+    const row = this.#load.get(id) ?? { id, newest: 0, records: Buffer.alloc(0) };
+    const records = this.#bytesOf(row);
+    const stored = { newest: row.newest, records: splitRecords(records) };
     return { entries: [], stored, bytes: 2 * records.length + stored.records.length * ENTRY_OVERHEAD_BYTES };
   }
 
@@ -126,8 +138,9 @@ export class Segments {
       for (const row of this.#since.iterate(tenant, newest, id)) {
         ({ newest, id } = row);
         if (id > lastId) continue;
-        texts.push(...splitRecords(row.records).map(String));
-        bytes += row.records.length;
+        const records = this.#bytesOf(row);
+        texts.push(...splitRecords(records).map(String));
+        bytes += records.length;
         more = bytes >= pageBytes;
         if (more) break;
       }
@@ -152,7 +165,7 @@ export class Segments {
         const rows = old.all(tenant, last.newest, last.id, before);
         const finished = rows.filter(({ unread }) => !unread);
         if (finished.length === 0) await nextTurn();
-        else await this.database.write({ run: () => finished.map(({ id }) => remove.run(id)) });
+        else await this.database.tidy(() => finished.map(({ id }) => remove.run(id)));
         last = rows.at(-1);
       }
     }

@@ -1,11 +1,15 @@
 import { createReadStream, createWriteStream, existsSync, rmSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { pipeline } from "node:stream/promises";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { BusError, errorMessage } from "@agentbus/protocol";
 import Sqlite from "better-sqlite3";
-import { type Database, FORMAT_VERSION } from "./database.ts";
+import type { Database } from "./database.ts";
+import { FORMAT_VERSION, START_SERIES } from "./format.ts";
+import type { LogFiles } from "./log-files.ts";
+import { segmentMover } from "./reclaim.ts";
 
-// A backup is a copy of the database with one more table, which holds the home's other files.
+// A backup is a copy of the database that holds every segment's records itself, and the home's other files in one more table.
 //
 // The hub's connection has the database to itself, so the copy is made through that connection, a few pages between
 // one turn of the event loop and the next. SQLite applies the hub's commits to the pages already copied, so the copy
@@ -24,7 +28,9 @@ export interface BackupOptions {
 }
 
 /** Writes a backup to the new file `path`, which only its owner can read. */
-export async function writeBackup({ sql }: Database, path: string, options: BackupOptions): Promise<void> {
+export async function writeBackup(database: Database, path: string, options: BackupOptions): Promise<void> {
+  const { sql, tables } = database;
+  const bytesInFiles = sql.prepare<[], number>("SELECT total(bytes) FROM files_in_use").pluck().get() ?? 0;
   const pageBytes = sql.pragma("page_size", { simple: true }) as number;
   const file = await open(path, "wx", 0o600);
   let syncing: Promise<unknown> | undefined;
@@ -33,9 +39,9 @@ export async function writeBackup({ sql }: Database, path: string, options: Back
   const progress = ({ totalPages, remainingPages }: Sqlite.BackupMetadata): number => {
     options.signal.throwIfAborted();
     if (syncFailure) throw syncFailure;
-    if (!options.hasRoom(remainingPages * pageBytes)) {
-      throw new Error(`the home's disk cannot spare ${totalPages * pageBytes} bytes for the copy: free some space`);
-    }
+    // SQLite copies nothing from a connection that has a transaction open.
+    tables.save();
+    requireRoom(options, remainingPages * pageBytes + bytesInFiles);
     const copied = totalPages - remainingPages;
     syncing ??= file
       .datasync()
@@ -48,24 +54,40 @@ export async function writeBackup({ sql }: Database, path: string, options: Back
     lastTotal = totalPages;
     return copied - syncedPages > MOST_UNSYNCED_PAGES ? 0 : STEP_PAGES + grown;
   };
+  database.backups++;
   try {
+    tables.save();
     await sql.backup(path, { progress });
-    addFiles(path, options.files);
+    await complete(path, tables.files as LogFiles, options);
     await file.sync();
   } finally {
+    database.backups--;
     await syncing;
     await file.close();
   }
 }
 
-function addFiles(path: string, files: BackupOptions["files"]): void {
+function requireRoom({ hasRoom }: BackupOptions, bytes: number): void {
+  if (!hasRoom(bytes)) throw new Error(`the home's disk cannot spare ${bytes} bytes for the copy: free some space`);
+}
+
+/** Adds what is outside the database to its copy. */
+async function complete(path: string, log: LogFiles, options: BackupOptions): Promise<void> {
   const copy = new Sqlite(path);
   try {
     copy.exec(
       `PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY; CREATE TABLE ${TABLE} (name TEXT, content BLOB)`,
     );
     const insert = copy.prepare(`INSERT INTO ${TABLE} VALUES (?, ?)`);
-    for (const file of files) insert.run(...file);
+    for (const file of options.files) insert.run(...file);
+    for (const [file, bytes] of copy
+      .prepare<[], [number, number]>("SELECT file, bytes FROM files_in_use")
+      .raw()
+      .all()) {
+      requireRoom(options, bytes);
+      const moveSome = copy.transaction(segmentMover(copy, log, file));
+      while (moveSome()) await nextTurn(undefined, { signal: options.signal });
+    }
   } finally {
     copy.close();
   }
@@ -84,7 +106,7 @@ export async function unpackBackup(backup: string, path: string): Promise<Map<st
     }
     const files = new Map(copy.prepare<[], [string, Buffer]>(`SELECT name, content FROM ${TABLE}`).raw().all());
     if (copy.pragma("integrity_check(1)", { simple: true }) !== "ok") throw new Error("its database is damaged");
-    copy.exec(`PRAGMA secure_delete = ON; DROP TABLE ${TABLE}`);
+    copy.exec(`PRAGMA secure_delete = ON; DROP TABLE ${TABLE}; ${START_SERIES}`);
     return files;
   } catch (error) {
     throw new BusError(

@@ -1,29 +1,27 @@
-import { closeSync, existsSync, fdatasync, fdatasyncSync, openSync, writeFileSync } from "node:fs";
+import { fdatasync, fdatasyncSync } from "node:fs";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { errorMessage, KIB, MIB } from "@agentbus/protocol";
-import Sqlite from "better-sqlite3";
+import { promisify } from "node:util";
+import { errorMessage, KIB, SECOND } from "@agentbus/protocol";
+import type { Database as Sql } from "better-sqlite3";
 import { BusLogUnavailable } from "../bus-log.ts";
+import { FrameWriter } from "./frames.ts";
+import { Tables } from "./tables.ts";
 
-// Group commit. All writes that arrive while the last batch is being synced form the next batch: one transaction, one
-// sync. SQLite would sync on the event loop, so it runs with `synchronous=NORMAL` and this file syncs the write-ahead
-// log itself, on the thread pool, before it tells any writer that its batch is stored. That is the same sync that
-// `synchronous=FULL` makes, but a slow disk delays only the writers.
+// Group commit. All writes that arrive while the last batch is being synced form the next batch: one frame at the end of
+// the log, one sync. The sync runs on the thread pool, so a slow disk delays only the writers. The tables show a batch
+// once it is on disk, and never one that failed.
 
-export const FORMAT_VERSION = 1;
-
-const VACUUM_PAGES = 1000;
 /** A small commit on a fast disk is synced in place, since the trip to the thread pool would take as long again. */
-const QUICK_COMMIT_MS = 0.5;
-const PROBE_MS = 1000;
+const QUICK_SYNC = { ms: 0.5, bytes: Number(process.env.QS ?? 16) * KIB };
+const PROBE_MS = SECOND;
+
+const sync = promisify(fdatasync);
 
 /** One part of a batch. */
 export interface Write {
-  /** Runs inside the transaction. */
-  run(): void;
-  /** Runs straight after the transaction, unless that was rolled back. */
-  committed?(): void;
-  /** Runs once the sync of a committed transaction is over. */
-  synced?(): void;
+  addTo(frame: FrameWriter): void;
+  /** Runs before any writer hears of the outcome. */
+  settled?(isStored: boolean): void;
 }
 
 interface Batch {
@@ -40,66 +38,30 @@ function newBatch(): Batch {
   return { writes: [], stored, settle };
 }
 
-/** Gives the error, if there is one. */
-function syncNow(file: number): unknown {
-  try {
-    return fdatasyncSync(file);
-  } catch (error) {
-    return error;
-  }
-}
-
 export class Database {
-  readonly sql: Sqlite.Database;
+  readonly tables: Tables;
+  readonly sql: Sql;
   /** Why the last batch failed, until one succeeds. */
   outage: string | undefined;
-  readonly #walFile: number | undefined;
-  readonly #transact: (writes: readonly Write[]) => void;
+  /** While any backup is under way, each batch is saved at once and no log file goes. */
+  backups = 0;
+  readonly #frame = new FrameWriter();
   #gathering: Batch | undefined;
   #syncing = false;
-  #syncFailed = false;
   #lastSyncMs = 0;
   #probeTimer: NodeJS.Timeout | undefined;
 
   /** Opens the file at `path`, or with none a database in memory. */
-  constructor(readonly path?: string) {
-    // SQLite would let everyone read a new file. It gives the write-ahead log the mode of this one.
-    if (path !== undefined && !existsSync(path)) writeFileSync(path, "", { flag: "a", mode: 0o600 });
-    this.sql = new Sqlite(path ?? ":memory:", { timeout: 0 });
-    try {
-      this.#prepare();
-    } catch (error) {
-      this.sql.close();
-      throw new Error(`cannot open ${path}: ${errorMessage(error)}`, { cause: error });
-    }
-    this.#transact = this.sql.transaction((writes: readonly Write[]) => {
-      for (const write of writes) write.run();
-    });
-    if (path === undefined) return;
-    this.#walFile = openSync(`${path}-wal`, "r+");
-    // A killed hub may have left a batch that is committed but not yet synced.
-    fdatasyncSync(this.#walFile);
+  constructor(path?: string) {
+    this.tables = new Tables(path);
+    this.sql = this.tables.sql;
   }
 
-  #prepare(): void {
-    this.sql.pragma("locking_mode = EXCLUSIVE");
-    const version = this.sql.pragma("user_version", { simple: true }) as number;
-    if (version > FORMAT_VERSION) {
-      throw new Error(`its format is version ${version} and this AgentBus reads up to ${FORMAT_VERSION}: upgrade it`);
-    }
-    if (version === 0) this.sql.exec(`PRAGMA page_size = ${8 * KIB}; PRAGMA auto_vacuum = INCREMENTAL`);
-    this.sql.exec(`
-      PRAGMA journal_mode = WAL;
-      PRAGMA synchronous = NORMAL;
-      PRAGMA checkpoint_fullfsync = ON;
-      PRAGMA journal_size_limit = ${32 * MIB};
-      PRAGMA temp_store = MEMORY;`);
-    if (version === 0) this.sql.pragma(`user_version = ${FORMAT_VERSION}`);
-    // Reading in WAL mode creates the log file, and needs no room on a full disk.
-    this.sql.pragma("schema_version");
+  get isSyncing(): boolean {
+    return this.#syncing;
   }
 
-  /** Adds to the next batch. All writes of one tick share a transaction. Resolves once that is on disk. */
+  /** Adds to the next batch. All writes of one tick share it. Resolves once that is on disk. */
   write(write: Write): Promise<void> {
     if (!this.#gathering) {
       this.#gathering = newBatch();
@@ -119,78 +81,70 @@ export class Database {
     const batch = this.#gathering;
     if (!batch) return;
     this.#gathering = undefined;
-    const start = performance.now();
-    try {
-      this.repairFailedSync();
-      this.#transact(batch.writes);
-    } catch (error) {
-      this.#settle(batch, error);
-      return;
-    }
-    for (const write of batch.writes) write.committed?.();
-    const syncStart = performance.now();
-    const finish = (error?: unknown): void => {
-      this.#syncing = false;
-      this.#syncFailed = Boolean(error);
-      this.#lastSyncMs = performance.now() - syncStart;
-      for (const write of batch.writes) write.synced?.();
-      this.#settle(batch, error);
-      if (this.#gathering) setImmediate(this.#flush);
-    };
     this.#syncing = true;
-    if (this.#walFile === undefined) finish();
-    else if (syncStart - start + this.#lastSyncMs > QUICK_COMMIT_MS) fdatasync(this.#walFile, finish);
-    else finish(syncNow(this.#walFile));
+    this.#store(batch.writes).then(
+      () => this.#settle(batch, undefined),
+      (error) => this.#settle(batch, error),
+    );
   };
 
+  async #store(writes: readonly Write[]): Promise<void> {
+    const { tables } = this;
+    const frame = this.#frame;
+    if (!this.sql.open) throw new Error("its database is closed");
+    tables.saveIfDue();
+    frame.reset();
+    for (const write of writes) write.addTo(frame);
+    if (!tables.files) return tables.take(frame.changes, 0, frame.records);
+    const bytes = frame.seal(tables.files.series);
+    const descriptor = tables.files.write(tables.place, bytes);
+    const start = performance.now();
+    if (bytes.length > QUICK_SYNC.bytes || this.#lastSyncMs > QUICK_SYNC.ms) await sync(descriptor);
+    else fdatasyncSync(descriptor);
+    this.#lastSyncMs = performance.now() - start;
+    tables.take(frame.changes, bytes.length);
+    if (this.backups > 0) tables.trySave();
+  }
+
   #settle(batch: Batch, error: unknown): void {
+    this.#syncing = false;
+    if (error) this.tables.files?.cutAt(this.tables.place);
+    for (const write of batch.writes) write.settled?.(!error);
     const failure = error ? this.#unavailable(error) : undefined;
     this.outage = failure?.message;
     batch.settle(failure);
     if (failure) this.#probeTimer ??= setTimeout(this.#probe, PROBE_MS).unref();
+    if (this.#gathering) setImmediate(this.#flush);
   }
 
   /** A hub that is not ready gets no calls, so it must find out by itself that the disk works again. */
   readonly #probe = (): void => {
     this.#probeTimer = undefined;
-    if (this.outage === undefined || !this.sql.open) return;
-    this.write({ run: () => this.sql.pragma(`user_version = ${FORMAT_VERSION}`) }).catch(() => {});
+    if (this.outage !== undefined && this.sql.open) this.write({ addTo: () => {} }).catch(() => {});
   };
 
   #unavailable(error: unknown): BusLogUnavailable {
-    if (error instanceof BusLogUnavailable) return error;
-    return new BusLogUnavailable(`the hub cannot write to its disk (${errorMessage(error)}): retry later`, error);
+    const remedy = this.sql.open ? "retry later" : "restart the hub";
+    return new BusLogUnavailable(`the hub cannot write to its disk (${errorMessage(error)}): ${remedy}`, error);
   }
 
-  /**
-   * After a failed sync the database shows rows that may not be on disk, and a second sync would prove nothing. A
-   * checkpoint writes them again. Call this before reading anything that would be taken as proof of storage.
-   */
-  repairFailedSync(): void {
-    if (!this.#syncFailed) return;
+  /** Runs one step of housekeeping on the tables and saves it, then lets calls move on. */
+  async tidy(step: () => void): Promise<void> {
     try {
-      this.sql.pragma("wal_checkpoint(TRUNCATE)");
+      this.tables.save(step);
     } catch (error) {
       throw this.#unavailable(error);
     }
-    this.#syncFailed = false;
+    await nextTurn();
   }
 
-  /** Hands the pages of deleted rows back to the file system, a few at a time so that calls keep moving. */
-  async shrink(): Promise<void> {
-    const freePages = (): number => this.sql.pragma("freelist_count", { simple: true }) as number;
-    let free = freePages();
-    if (free < VACUUM_PAGES / 10) return;
-    for (; free > 0; free = Math.min(free - VACUUM_PAGES, freePages())) {
-      await this.write({ run: () => this.sql.exec(`PRAGMA incremental_vacuum(${VACUUM_PAGES})`) });
-    }
-    this.sql.pragma("wal_checkpoint(TRUNCATE)");
+  /** Lets go of the memory that a burst of large commits took. */
+  relax(): void {
+    if (!this.#syncing) this.#frame.shrink();
   }
 
   async close(): Promise<void> {
     while (this.#gathering || this.#syncing) await nextTurn();
-    if (!this.sql.open) return;
-    this.sql.close();
-    if (this.#walFile !== undefined) closeSync(this.#walFile);
+    this.tables.close();
   }
 }

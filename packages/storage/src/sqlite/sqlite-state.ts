@@ -2,6 +2,7 @@ import type { Clock } from "@agentbus/protocol";
 import type { Statement } from "better-sqlite3";
 import type { StateRow, StateStore, StateWrite } from "../state-store.ts";
 import type { Database } from "./database.ts";
+import { reclaim } from "./reclaim.ts";
 
 const SWEEP_ROWS = 5000;
 const LAST_CHARACTER = "\u{10ffff}";
@@ -9,18 +10,12 @@ const LAST_CHARACTER = "\u{10ffff}";
 export class SqliteState implements StateStore {
   readonly #getAll: (keys: readonly string[], now: number) => (string | undefined)[];
   readonly #scan: Statement<[{ from: string; after: string; end: string; now: number; limit: number }], StateRow>;
-  readonly #put: Statement<[string, string, number | null]>;
-  readonly #delete: Statement<[string]>;
-  readonly #putExpiry: Statement<[number, string]>;
 
   constructor(
     private readonly database: Database,
     private readonly clock: Clock,
   ) {
     const { sql } = database;
-    sql.exec(`
-      CREATE TABLE IF NOT EXISTS state (key TEXT PRIMARY KEY, value TEXT NOT NULL, expires INTEGER) WITHOUT ROWID;
-      CREATE TABLE IF NOT EXISTS expiries (due INTEGER PRIMARY KEY, keys TEXT NOT NULL);`);
     const get = sql
       .prepare<[string, number], string>("SELECT value FROM state WHERE key = ? AND (expires IS NULL OR expires > ?)")
       .pluck();
@@ -31,15 +26,9 @@ export class SqliteState implements StateStore {
         WHERE key >= @from AND key < @end AND key <> @after AND (expires IS NULL OR expires > @now)
         ORDER BY key LIMIT @limit`)
       .raw();
-    this.#put = sql.prepare("INSERT OR REPLACE INTO state VALUES (?, ?, ?)");
-    this.#delete = sql.prepare("DELETE FROM state WHERE key = ?");
-    this.#putExpiry = sql.prepare(
-      "INSERT INTO expiries VALUES (?, ?) ON CONFLICT DO UPDATE SET keys = keys || ',' || excluded.keys",
-    );
   }
 
   async get(keys: readonly string[]): Promise<(string | undefined)[]> {
-    this.database.repairFailedSync();
     return this.#getAll(keys, this.clock.now());
   }
 
@@ -50,16 +39,10 @@ export class SqliteState implements StateStore {
 
   write(writes: readonly StateWrite[]): Promise<void> {
     return this.database.write({
-      run: () => {
-        // Every send writes a key that expires. One row for all those of a commit costs far less than an index.
-        const expiring = new Map<number, string[]>();
+      addTo({ changes }) {
         for (const { key, value, expires } of writes) {
-          if (value === null) this.#delete.run(key);
-          else this.#put.run(key, value, expires ?? null);
-          if (value !== null && expires !== undefined && !expiring.get(expires)?.push(key))
-            expiring.set(expires, [key]);
+          changes.state.push(expires === undefined ? [key, value] : [key, value, expires]);
         }
-        for (const [due, keys] of expiring) this.#putExpiry.run(Math.ceil(due), JSON.stringify(keys).slice(1, -1));
       },
     });
   }
@@ -83,8 +66,8 @@ export class SqliteState implements StateStore {
         swept += 1 + remove.run(`[${keys}]`, now).changes;
       }
     };
-    while (anyDue.get(now)) await this.database.write({ run: sweepSome });
-    await this.database.shrink();
+    while (anyDue.get(now)) await this.database.tidy(sweepSome);
+    await reclaim(this.database);
   }
 
   close(): Promise<void> {

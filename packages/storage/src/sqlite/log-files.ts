@@ -1,0 +1,140 @@
+import {
+  closeSync,
+  existsSync,
+  fsyncSync,
+  ftruncateSync,
+  mkdirSync,
+  openSync,
+  readdirSync,
+  readSync,
+  rmSync,
+  statSync,
+  writeSync,
+} from "node:fs";
+import { dirname, join } from "node:path";
+import { KIB, MIB } from "@agentbus/protocol";
+
+const FILE_BYTES = 32 * MIB;
+/** A sync that lengthens a file must also commit the file system's journal, so small frames go into room made ahead. */
+const PADDING = Buffer.alloc(Number(process.env.PAD ?? 64) * KIB);
+
+/** A point in the log: a file's number, and how much of it comes before. */
+export interface Place {
+  readonly file: number;
+  readonly end: number;
+}
+
+/** Where the frame after one that ends here starts. */
+export function nextFramePlace(place: Place): Place {
+  return place.end < FILE_BYTES ? place : { file: place.file + 1, end: 0 };
+}
+
+function syncFolder(path: string): void {
+  // Windows cannot open a folder, and stores a new name with its file.
+  if (process.platform === "win32") return;
+  const folder = openSync(path, "r");
+  try {
+    fsyncSync(folder);
+  } finally {
+    closeSync(folder);
+  }
+}
+
+function writeAt(descriptor: number, bytes: Buffer, position: number): void {
+  // A disk that fills up takes a part, and fails only the next write.
+  for (let done = 0; done < bytes.length; ) {
+    done += writeSync(descriptor, bytes, done, bytes.length - done, position + done);
+  }
+}
+
+/** The numbered files of one database's log, in the folder `log` beside it. */
+export class LogFiles {
+  readonly #folder: string;
+  readonly #prefix: string;
+  #open: { file: number; descriptor: number; size: number } | undefined;
+
+  constructor(
+    databasePath: string,
+    readonly series: number,
+  ) {
+    this.#folder = join(dirname(databasePath), "log");
+    this.#prefix = `${series.toString(16).padStart(8, "0")}-`;
+  }
+
+  pathOf(file: number): string {
+    return join(this.#folder, this.#prefix + String(file).padStart(8, "0"));
+  }
+
+  list(): number[] {
+    const names = existsSync(this.#folder) ? readdirSync(this.#folder) : [];
+    const numbers = names.map((name) => (name.startsWith(this.#prefix) ? Number(name.slice(this.#prefix.length)) : 0));
+    return numbers.filter((file) => file > 0);
+  }
+
+  sizeOf(file: number): number {
+    return statSync(this.pathOf(file), { throwIfNoEntry: false })?.size ?? 0;
+  }
+
+  /** Up to this many bytes: a file that is cut short or gone gives fewer. */
+  read(file: number, start: number, length = this.sizeOf(file) - start): Buffer {
+    if (length <= 0 || !existsSync(this.pathOf(file))) return Buffer.alloc(0);
+    const bytes = Buffer.allocUnsafe(length);
+    const descriptor = openSync(this.pathOf(file), "r");
+    try {
+      return bytes.subarray(0, readSync(descriptor, bytes, 0, length, start));
+    } finally {
+      closeSync(descriptor);
+    }
+  }
+
+  /** The descriptor for writing at a place. A new file's name is on disk before anything is written to it. */
+  descriptorAt({ file, end }: Place): number {
+    if (this.#open?.file === file) return this.#open.descriptor;
+    this.close();
+    if (end === 0) mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
+    const descriptor = openSync(this.pathOf(file), end === 0 ? "w" : "r+", 0o600);
+    try {
+      if (end === 0) for (const folder of [this.#folder, dirname(this.#folder)]) syncFolder(folder);
+    } catch (error) {
+      closeSync(descriptor);
+      throw error;
+    }
+    this.#open = { file, descriptor, size: end };
+    return descriptor;
+  }
+
+  /** Writes a frame without syncing it, and gives the descriptor to sync. */
+  write(place: Place, frame: Buffer): number {
+    const descriptor = this.descriptorAt(place);
+    const open = this.#open as { size: number };
+    const end = place.end + frame.length;
+    writeAt(descriptor, frame, place.end);
+    if (end > open.size && frame.length < PADDING.length / 4) {
+      writeAt(descriptor, PADDING, end);
+      open.size = end + PADDING.length;
+    }
+    return descriptor;
+  }
+
+  /** Takes back a frame that failed. After a failed sync it would still read well, and not be on the disk. */
+  cutAt({ file, end }: Place): void {
+    if (this.#open?.file !== file) return;
+    this.#open.size = end;
+    try {
+      ftruncateSync(this.#open.descriptor, end);
+    } catch {
+      // The next frame is written over it in any case.
+    }
+  }
+
+  remove(file: number): void {
+    if (this.#open?.file === file) this.close();
+    rmSync(this.pathOf(file), { force: true });
+  }
+
+  close(): void {
+    const open = this.#open;
+    this.#open = undefined;
+    if (open) closeSync(open.descriptor);
+  }
+}

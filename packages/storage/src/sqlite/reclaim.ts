@@ -1,0 +1,78 @@
+import { MIB } from "@agentbus/protocol";
+import type { Database as Sql } from "better-sqlite3";
+import type { Database } from "./database.ts";
+import type { LogFiles } from "./log-files.ts";
+
+const VACUUM_PAGES = 1000;
+const MOVE_BYTES = MIB;
+/** A file goes once less than this share of it is segments, so that one unread message cannot keep a whole file. */
+const LEAST_USE = 0.25;
+const SMALLEST_TO_REPLACE = MIB / 2;
+
+/** Moves the segments that are in a log file into their rows. Each step moves a few; none is left once it gives false. */
+export function segmentMover(sql: Sql, files: LogFiles, file: number): () => boolean {
+  const use = sql.prepare("SELECT first_segment, last_segment FROM files_in_use WHERE file = ?").raw().get(file);
+  let [next, last] = (use ?? [0, -1]) as [number, number];
+  const find = sql.prepare<number[], { id: number; start: number; bytes: number }>(
+    "SELECT id, start, bytes FROM segments WHERE id BETWEEN ? AND ? AND file = ? ORDER BY id LIMIT 1",
+  );
+  const move = sql.prepare("UPDATE segments SET records = ?, file = NULL, start = NULL WHERE id = ?");
+  return () => {
+    for (let moved = 0; moved < MOVE_BYTES; ) {
+      const segment = find.get(next, last, file);
+      if (!segment) {
+        sql.prepare("DELETE FROM files_in_use WHERE file = ?").run(file);
+        return false;
+      }
+      move.run(files.read(file, segment.start, segment.bytes), segment.id);
+      moved += segment.bytes;
+      next = segment.id + 1;
+    }
+    return true;
+  };
+}
+
+async function removeSparseFiles(database: Database, files: LogFiles): Promise<void> {
+  const { sql, tables } = database;
+  const bytesInUse = sql.prepare<[number], number>("SELECT bytes FROM files_in_use WHERE file = ?").pluck();
+  const isSparse = (file: number): boolean => (bytesInUse.get(file) ?? 0) <= files.sizeOf(file) * LEAST_USE;
+  const remove = (spent: number[]): void => {
+    if (spent.length === 0) return;
+    tables.saveToDisk();
+    // A backup that has begun since may still name them. They go the next time.
+    if (database.backups === 0) for (const file of spent) files.remove(file);
+  };
+  const current = tables.place;
+  if (current.end >= SMALLEST_TO_REPLACE && !database.isSyncing && isSparse(current.file)) tables.startNextFile();
+  const sparse = files.list().filter((file) => file < tables.place.file && isSparse(file));
+  // Those with nothing to move go first, which makes room on a full disk.
+  remove(sparse.filter((file) => !bytesInUse.get(file)));
+  for (const file of sparse) {
+    const moveSome = segmentMover(sql, files, file);
+    for (let more = true; more; ) {
+      await database.tidy(() => {
+        more = moveSome();
+      });
+    }
+  }
+  remove(sparse);
+}
+
+async function vacuum(database: Database): Promise<void> {
+  const { sql, tables } = database;
+  const freePages = (): number => sql.pragma("freelist_count", { simple: true }) as number;
+  let free = freePages();
+  if (free < VACUUM_PAGES / 10) return;
+  for (; free > 0; free = Math.min(free - VACUUM_PAGES, freePages())) {
+    await database.tidy(() => sql.exec(`PRAGMA incremental_vacuum(${VACUUM_PAGES})`));
+  }
+  tables.saveToDisk();
+}
+
+/** Hands the space of what was deleted back to the file system, a little at a time so that calls keep moving. */
+export async function reclaim(database: Database): Promise<void> {
+  const { files } = database.tables;
+  database.relax();
+  if (files) await removeSparseFiles(database, files);
+  await vacuum(database);
+}
