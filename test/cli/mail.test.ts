@@ -8,7 +8,7 @@ describe("send", () => {
     const { agentbus } = await hubAndCommand();
     expect(await agentbus("send --as alice bob 42")).toMatchObject({
       code: 0,
-      stdout: expect.stringContaining("stored for bob"),
+      stdout: expect.stringContaining("stored for bob (not in the roster yet)"),
     });
     await agentbus("send --to bob -- -5");
     await agentbus("send bob", { input: "two\nlines\n" });

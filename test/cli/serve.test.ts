@@ -45,6 +45,12 @@ describe("serve", () => {
     expect(welcome).toContain(`\n  agentbus mcp --home ${home}\n`);
   });
 
+  it("is named by its flag's id when its key is shown", async () => {
+    const home = tempFolder();
+    await serve(home, ["--hub-id", "laptop"]);
+    expect(JSON.parse((await commandOn(home).agentbus("hub key --json")).stdout).id).toBe("laptop");
+  });
+
   it.each(["SIGTERM", "SIGINT"] as const)("answers a waiting call on %s, and exits with 0", async (signal) => {
     const home = tempFolder();
     const { child, ended } = await serve(home);

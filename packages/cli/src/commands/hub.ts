@@ -26,6 +26,16 @@ function linkTable({ hubs }: Output<"list_hubs">): string {
   );
 }
 
+/** A hub may have been given its id by a flag or a variable that this command does not see. */
+function runningId(home: string): Promise<string | undefined> {
+  return clientFor({ home }, { env: {} })
+    .call("status", {})
+    .then(
+      ({ hub }) => hub,
+      () => undefined,
+    );
+}
+
 const key = command({
   about: "Prints the public key alone. It makes the key if need be, and needs no running hub.",
   flags: {
@@ -43,7 +53,8 @@ const key = command({
       import("../frame/hub-config.ts"),
     ]);
     const config = configFor(where);
-    const { hubId, keys } = ownIdentity(config);
+    const { hubId: settingsId, keys } = ownIdentity(config);
+    const hubId = (await runningId(config.home)) ?? settingsId;
     const overlapMs = overlap ?? DEFAULT_OVERLAP_MS;
     if (rotate) keys.rotate(overlapMs);
     const reply = { id: hubId, key: keys.current, fingerprint: fingerprint(keys.current) };

@@ -14,11 +14,17 @@ async function payloadOf(text: string | undefined, data: string | undefined): Pr
   return textOrInput(text, "there is nothing to send: give TEXT, --data or standard input");
 }
 
-function outcome({ msg_group, delivered, stored, duplicate, presence }: Output<"send">, to?: string): string {
+function outcome(
+  { msg_group, delivered, stored, duplicate, presence }: Output<"send">,
+  to?: string,
+  scope?: string,
+): string {
   if (duplicate) return `${msg_group} was sent before with this key`;
   if (!stored) return `${msg_group} went to the live feed only`;
-  if (to !== undefined) return safeText(`${msg_group} stored for ${to}${presence ? ` (${presence})` : ""}`);
-  return `${msg_group} stored for ${counted(delivered.length, "subscriber")}`;
+  const state = presence === "unknown" ? "not in the roster yet" : presence;
+  if (to !== undefined) return safeText(`${msg_group} stored for ${to}${state ? ` (${state})` : ""}`);
+  const abroad = scope?.toLowerCase() === "commons" ? " here, and for the links that export it" : "";
+  return `${msg_group} stored for ${counted(delivered.length, "subscriber")}${abroad}`;
 }
 
 export const run = command({
@@ -64,7 +70,7 @@ export const run = command({
       quiet,
       ephemeral,
     });
-    await show(flags, reply, () => outcome(reply, to));
+    await show(flags, reply, () => outcome(reply, to, flags.scope));
     if (flags.json) return;
     if (reply.did_you_mean?.length)
       note(`No agent ${to} is known yet: did you mean ${reply.did_you_mean.join(" or ")}?`);

@@ -22,6 +22,9 @@ Connect Claude Code (or codex, or gemini), in a project's folder
 Give any other MCP host this command as a stdio server
   ${agentbus("mcp")}
 
+Watch it in a browser
+  ${agentbus("console")}
+
 Or send with curl, and read the message
   TOKEN=$(${agentbus("token", "create", "alice")})
   curl -H "Authorization: Bearer $TOKEN" -d '${call}' ${shellLine([curlUrl + PATHS.bus])}
