@@ -16,6 +16,10 @@ allowed_hosts: [] # more names that it answers to, such as ["*.lab.example.org"]
 
 # policy: policy.yaml # else the shipped policy, which policy.example.yaml shows
 
+zones: [] # for task topics, beside cluster, uplink, sandbox, core and local
+
+# To join a swarm on NATS, see nats-bridge.example.yaml.
+
 # Outside issuers whose tokens this hub accepts: see docs/security.md.
 issuers: []
 # issuers:
