@@ -1,12 +1,11 @@
 import { errorMessage, quote } from "@agentbus/protocol";
+import type { Server } from "../broker/address.ts";
 import { withDeadline } from "../broker/health.ts";
 import { CONNECT_TIMEOUT, clientFor, type Endpoint } from "./endpoint.ts";
 
 export const SENTINEL_PORT = 26_379;
 
-type Place = Pick<Endpoint, "host" | "port">;
-
-async function ask(sentinel: Endpoint, name: string): Promise<Place> {
+async function ask(sentinel: Endpoint, name: string): Promise<Server> {
   let failure: unknown;
   const client = clientFor(sentinel).on("error", (error) => {
     failure ??= error;
@@ -24,7 +23,7 @@ async function ask(sentinel: Endpoint, name: string): Promise<Place> {
 }
 
 /** Asks all Sentinels at once, so that a silent one costs no time. The caller checks that it was told of a primary. */
-export function findPrimary(sentinels: readonly Endpoint[], name: string): Promise<Place> {
+export function findPrimary(sentinels: readonly Endpoint[], name: string): Promise<Server> {
   return Promise.any(sentinels.map((sentinel) => ask(sentinel, name))).catch(({ errors }: AggregateError) => {
     throw new Error(errors.map(errorMessage).join("; "));
   });

@@ -1,6 +1,7 @@
 import type { Durability } from "@agentbus/protocol";
 import type { Redis } from "ioredis";
 import type { BrokerContext } from "../backend.ts";
+import type { Server } from "../broker/address.ts";
 import { withDeadline } from "../broker/health.ts";
 import { BrokerRefused, type DataLossRisk, refuseDataLoss } from "../broker/start-checks.ts";
 import { CONNECT_TIMEOUT, clientFor, type Endpoint, endpointOf } from "./endpoint.ts";
@@ -35,11 +36,16 @@ export class RedisServer {
     this.secrets = [this.#endpoint, ...this.#sentinels].flatMap(({ secrets }) => secrets);
   }
 
+  /** Where the primary is now. */
+  async locate(): Promise<Server> {
+    const { host, port } = this.#endpoint;
+    return this.#sentinels.length > 0 ? findPrimary(this.#sentinels, host) : { host, port };
+  }
+
   /** Connects and checks the server. The client never reconnects, so that every new connection is checked too. */
   async connect(context: Pick<BrokerContext, "settings" | "warn">): Promise<RedisConnection> {
-    const { db, host } = this.#endpoint;
-    const primary = this.#sentinels.length > 0 ? await findPrimary(this.#sentinels, host) : undefined;
-    const client = clientFor({ ...this.#endpoint, ...primary });
+    const { db } = this.#endpoint;
+    const client = clientFor({ ...this.#endpoint, ...(await this.locate()) });
     let failure: unknown;
     client.on("error", (error) => {
       failure ??= error;

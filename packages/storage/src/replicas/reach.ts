@@ -7,20 +7,15 @@ import { BROKERS, type Broker, resolveBackend } from "../resolver.ts";
 import type { StorageSettings } from "../settings.ts";
 
 const DIAL_MS = 2 * SECOND;
-const USUAL_PORTS: Record<string, number> = {
-  amqp: 5672,
-  amqps: 5671,
-  nats: 4222,
-  tls: 4222,
-  redis: 6379,
-  rediss: 6379,
-};
+const USUAL_PORTS: Record<string, number> = { amqp: 5672, amqps: 5671, nats: 4222, tls: 4222 };
 
-function serversOf(settings: StorageSettings): readonly Server[] {
+async function serversOf(settings: StorageSettings): Promise<readonly Server[]> {
   const broker = resolveBackend(settings) as Broker;
   if (broker === "kafka") return endpointOf(settings.kafka, "").servers;
-  // With Sentinels the URL names no host.
-  if (broker === "redis" && settings.redis.sentinels) return [];
+  if (broker === "redis") {
+    const { RedisServer } = await import("../redis/server.ts");
+    return [await new RedisServer(settings.redis, BROKERS.redis.variable).locate()];
+  }
   const urls = splitUrls(String(BROKERS[broker].address(settings))).map((text) => new URL(text));
   return urls.map((url) => serverOf(url, USUAL_PORTS[url.protocol.slice(0, -1)] ?? 0));
 }
@@ -33,7 +28,7 @@ async function dial(server: Server): Promise<void> {
 /** Whether one of the broker's addresses takes a connection. Unlike opening the log, a follower may try this. */
 export async function reachesBroker(settings: StorageSettings): Promise<boolean> {
   try {
-    await Promise.any(serversOf(settings).map(dial));
+    await Promise.any((await serversOf(settings)).map(dial));
     return true;
   } catch {
     return false;

@@ -5,6 +5,7 @@ import { describeWith } from "../../../../test/brokers/describe-with.ts";
 import { programPath, ServerProcess, startRedis } from "../../../../test/brokers/index.ts";
 import { freePort } from "../../../../test/support/free-port.ts";
 import { tempFolder } from "../../../../test/support/temp-folder.ts";
+import { reachesBroker, storageSettings } from "../../src/index.ts";
 import { eventually } from "../backends/kafka-subject.ts";
 import { newSite } from "./sites.ts";
 
@@ -33,7 +34,7 @@ async function startSentinel(primaryPort: number) {
 }
 
 describeWith("redis", "a state store behind Sentinel", () => {
-  test("it follows a failover, with every write that was confirmed", async () => {
+  test("it follows a failover, with every write that was confirmed, and the new primary counts as reached", async () => {
     const primary = await startOwnRedis();
     const follow = `replicaof 127.0.0.1 ${primary.port}`;
     for (const copy of await Promise.all([startOwnRedis(follow), startOwnRedis(follow)])) {
@@ -46,6 +47,9 @@ describeWith("redis", "a state store behind Sentinel", () => {
     await primary.kill();
     await expect(first.confirm()).rejects.toMatchObject({ code: "unavailable" });
     expect(await (await replica.take()).state.get(["kept"])).toEqual(["1"]);
+
+    const reaches = (url: string) => reachesBroker(storageSettings.parse({ redis: { url, sentinels } }));
+    expect([await reaches("redis://Main"), await reaches("redis://other")]).toEqual([true, false]);
 
     const misnamed = await newSite({ url: "redis://other", sentinels }).replica();
     await expect(misnamed.contend()).rejects.toThrow('watches no primary named "other"');
