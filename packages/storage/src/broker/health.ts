@@ -14,7 +14,7 @@ export function withDeadline<T>(work: Promise<T>, ms: number): Promise<T> {
   });
 }
 
-export interface HealthOptions {
+interface HealthOptions {
   /** The kind and address, such as "Redis at redis://db:6379". */
   readonly broker: string;
   /** Blanked out of whatever a client library says. */

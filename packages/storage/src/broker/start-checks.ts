@@ -16,14 +16,17 @@ export interface DataLossRisk {
   readonly remedy: string;
 }
 
+export function acceptsDataLoss({ accept_data_loss: accepted }: BrokerContext["settings"], name: string): boolean {
+  return accepted.some((each) => each.trim().toLowerCase() === name.toLowerCase());
+}
+
 /** Throws unless the operator has accepted each risk by name. `broker` is its kind and address. */
 export function refuseDataLoss(
   { settings, warn }: Pick<BrokerContext, "settings" | "warn">,
   broker: string,
   risks: readonly DataLossRisk[],
 ): void {
-  const accepted = new Set(settings.accept_data_loss.map((name) => name.trim().toLowerCase()));
-  const refused = risks.filter(({ name }) => !accepted.has(name.toLowerCase()));
+  const refused = risks.filter(({ name }) => !acceptsDataLoss(settings, name));
   if (refused.length > 0) {
     const reasons = refused.map(
       ({ name, problem, remedy }) => `${problem}: ${remedy}, or list ${quote(name)} under accept_data_loss`,

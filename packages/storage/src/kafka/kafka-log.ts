@@ -13,7 +13,7 @@ import { checkPosition, type Position, Reader } from "./reader.ts";
 import type { TopicFacts } from "./topics.ts";
 import { Writer } from "./writer.ts";
 
-export interface KafkaLogParts {
+interface KafkaLogParts {
   readonly context: BrokerContext;
   readonly endpoint: Endpoint;
   readonly client: KafkaClient;

@@ -1,4 +1,4 @@
-import { KIB, MIB } from "@agentbus/protocol";
+import { KIB, MIB, Turns } from "@agentbus/protocol";
 import { BusLogUnavailable, type Entry, type ReadOptions } from "../bus-log.ts";
 import { decodeEntry, derivedStamp } from "../record-codec.ts";
 import type { Fetched, KafkaClient } from "./client.ts";
@@ -39,7 +39,7 @@ export class Reader {
   // Two caches, so that one agent's old backlog cannot push out what the others are about to read.
   readonly appended = new RecordCache<Appended>(APPENDED_BYTES);
   readonly #fetched = new RecordCache<Stored>(FETCHED_BYTES);
-  #lastFetch: Promise<unknown> = Promise.resolve();
+  readonly #turns = new Turns();
 
   constructor(private readonly fetch: KafkaClient["fetch"]) {}
 
@@ -80,7 +80,7 @@ export class Reader {
 
   /** Fetches take turns, so that subscribers who catch up together find what the first of them fetched. */
   #load(partition: Partition, offset: number, wanted: readonly number[]): Promise<Appended | Stored | undefined> {
-    const loading = this.#lastFetch.then(async () => {
+    return this.#turns.take("fetch", async () => {
       const cached = this.#cached(partition, offset);
       if (cached) return cached;
       const { epoch } = partition;
@@ -91,8 +91,6 @@ export class Reader {
       this.#fetched.put(partition, records);
       return records[0];
     });
-    this.#lastFetch = loading.catch(() => {});
-    return loading;
   }
 }
 

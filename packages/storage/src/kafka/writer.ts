@@ -2,9 +2,10 @@
 // connection's requests one by one anyway, and this way order needs no sequence numbers and nothing is ever resent.
 // Work that must not overlap an append, such as a drop or a trim, takes its turn in the same queue.
 import { BusError, KIB } from "@agentbus/protocol";
+import { encodeBatch } from "../broker/batch.ts";
 import type { LogRecord } from "../bus-log.ts";
 import type { Mailbox } from "../mailbox.ts";
-import { encodeRecord, mayExceed } from "../record-codec.ts";
+import { mayExceed } from "../record-codec.ts";
 import type { KafkaClient } from "./client.ts";
 import type { Indexer } from "./indexer.ts";
 import type { Layout } from "./layout.ts";
@@ -29,7 +30,7 @@ interface Append {
   reject(error: unknown): void;
 }
 
-export interface WriterParts {
+interface WriterParts {
   readonly client: KafkaClient;
   readonly layout: Layout;
   readonly indexer: Indexer;
@@ -89,7 +90,7 @@ export class Writer {
       lists.length === 0
         ? record
         : { ...record, mailboxes: waiting ? [waiting.standIn] : mailboxes, settled: done ? [done.standIn] : settled };
-    const [key, value] = [Buffer.from(`${tenant}:${record.target}`), Buffer.from(encodeRecord(short))];
+    const [key, value] = [Buffer.from(`${tenant}:${record.target}`), encodeBatch([short])];
     const partition = this.parts.layout.partitionOf(record);
     const bytes = key.length + value.length + RECORD_OVERHEAD_BYTES;
     if (bytes + BATCH_OVERHEAD_BYTES > this.parts.maxBatchBytes()) {

@@ -1,6 +1,5 @@
 import { DEFAULT_TENANT } from "@agentbus/protocol";
-import type { BusLog } from "../bus-log.ts";
-import type { Backend, StorageSettings } from "../settings.ts";
+import type { Backend } from "../settings.ts";
 import { type StateStore, type StateWrite, scanAll } from "../state-store.ts";
 
 // What a home's state store remembers about its logs.
@@ -52,24 +51,4 @@ async function namesUnder(state: StateStore, prefix: string): Promise<string[]> 
   const names: string[] = [];
   for await (const [key] of scanAll(state, prefix)) names.push(key.slice(prefix.length));
   return names;
-}
-
-export function unreadIn(log: Pick<BusLog, "mailboxes" | "depth">): number {
-  let total = 0;
-  for (const mailbox of log.mailboxes()) total += log.depth(mailbox);
-  return total;
-}
-
-/** The name under `accept_data_loss` by which an operator gives up a backend's unread mail. */
-export const abandonName = (backend: Backend): string => `unread_on_${backend}`;
-
-export function isAbandoned({ accept_data_loss: accepted }: StorageSettings, backend: Backend): boolean {
-  return accepted.some((name) => name.trim().toLowerCase() === abandonName(backend));
-}
-
-const DROPS_AT_ONCE = 100;
-
-export async function dropMailboxes(log: BusLog): Promise<void> {
-  const mailboxes = [...log.mailboxes()];
-  while (mailboxes.length > 0) await Promise.all(mailboxes.splice(-DROPS_AT_ONCE).map((each) => log.drop(each)));
 }

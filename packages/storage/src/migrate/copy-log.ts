@@ -1,8 +1,8 @@
 import { MIB } from "@agentbus/protocol";
 import type { BusLog, Entry, LogRecord } from "../bus-log.ts";
 import type { Mailbox } from "../mailbox.ts";
-import { unreadIn } from "./backend-record.ts";
-import { Backlog, type Waiting } from "./backlog.ts";
+import { MailboxWalk, type Waiting } from "./mailbox-walk.ts";
+import { unreadIn } from "./mailboxes.ts";
 import { StampSet } from "./stamp-set.ts";
 
 // The journal is walked in step with every mailbox. A record goes to those of its mailboxes that have it next, and names
@@ -64,38 +64,38 @@ export class LogCopy {
   async #copyTenant(tenant: string, mailboxes: readonly Mailbox[], journalled: StampSet): Promise<void> {
     const total = mailboxes.reduce((sum, each) => sum + this.source.depth(each), 1);
     const share = (mailbox: Mailbox): number => Math.ceil((LOOKAHEAD * this.source.depth(mailbox)) / total) || 1;
-    const backlogs = new Map(mailboxes.map((each) => [each.key, new Backlog(this.source, each, share(each))]));
+    const walks = new Map(mailboxes.map((each) => [each.key, new MailboxWalk(this.source, each, share(each))]));
     for await (const page of this.source.journal(tenant, 0)) {
       for (const record of page) {
         const [unread, settled]: [Mailbox[], Mailbox[]] = [[], [...(record.settled ?? [])]];
         for (const mailbox of record.mailboxes) {
-          const backlog = backlogs.get(mailbox.key);
-          (backlog && (await this.#advance(backlog, record)) ? unread : settled).push(mailbox);
+          const walk = walks.get(mailbox.key);
+          (walk && (await this.#advance(walk, record)) ? unread : settled).push(mailbox);
         }
         if (!journalled.has(record.stamp)) await this.#add({ ...record, mailboxes: unread, settled });
         else if (unread.length > 0) await this.#add({ ...record, mailboxes: unread, settled: [], copy: true });
       }
     }
-    for (const backlog of backlogs.values()) await this.#copyAlone(backlog, () => true);
+    for (const walk of walks.values()) await this.#copyAlone(walk, () => true);
   }
 
   /** Steps over the record's entry, if the mailbox has it next once what is older has been copied. */
-  async #advance(backlog: Backlog, { stamp, time }: LogRecord): Promise<boolean> {
+  async #advance(walk: MailboxWalk, { stamp, time }: LogRecord): Promise<boolean> {
     const blocks = (entry: Waiting): boolean => entry.stamp !== stamp && (entry.type !== "record" || entry.time < time);
-    let next = await backlog.next();
+    let next = await walk.next();
     if (next && blocks(next)) {
-      await this.#copyAlone(backlog, blocks);
-      next = await backlog.next();
+      await this.#copyAlone(walk, blocks);
+      next = await walk.next();
     }
     if (next?.stamp !== stamp) return false;
-    backlog.pass();
+    walk.pass();
     return true;
   }
 
-  async #copyAlone(backlog: Backlog, wanted: (entry: Waiting) => boolean): Promise<void> {
-    for await (const entry of backlog.takeWhile(wanted)) {
+  async #copyAlone(walk: MailboxWalk, wanted: (entry: Waiting) => boolean): Promise<void> {
+    for await (const entry of walk.takeWhile(wanted)) {
       if (entry.type === "gap") this.progress.lost += entry.count;
-      else await this.#add(loneRecord(backlog.mailbox, entry));
+      else await this.#add(loneRecord(walk.mailbox, entry));
     }
   }
 

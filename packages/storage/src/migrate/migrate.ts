@@ -1,25 +1,23 @@
 import { existsSync } from "node:fs";
 import { errorMessage } from "@agentbus/protocol";
+import { acceptsDataLoss } from "../broker/start-checks.ts";
 import type { BusLog } from "../bus-log.ts";
 import { databaseFile, HomeLogs, type StorageOptions } from "../home-logs.ts";
 import type { SiteOptions } from "../replicas/site.ts";
 import type { Backend } from "../settings.ts";
 import {
-  abandonName,
   backendsWithLeftovers,
   currentBackend,
-  dropMailboxes,
-  isAbandoned,
   noteCurrent,
   notedTenants,
   noteLeftovers,
   noteNoLeftovers,
-  unreadIn,
 } from "./backend-record.ts";
 import { LogCopy, type MigrationProgress } from "./copy-log.ts";
+import { dropMailboxes, unreadIn } from "./mailboxes.ts";
 import { withLease } from "./move-state.ts";
 import { refuseIfStateMoved, stateInHome } from "./state-place.ts";
-import { isRenamed, renameRemedy } from "./switch-guard.ts";
+import { abandonName, isRenamed, renameRemedy } from "./switch-guard.ts";
 
 // A migration copies, switches with one state write, and then clears the old backend. Until that write the old backend
 // is whole and current, and the new one's mailboxes are marked as leftovers; after it the reverse holds. Leftovers are
@@ -80,7 +78,7 @@ async function move(
   target: BusLog,
 ): Promise<MigrationProgress> {
   const foreign = (await backendsWithLeftovers(state)).includes(to) ? 0 : unreadIn(target);
-  if (foreign > 0 && !isAbandoned(settings, to)) {
+  if (foreign > 0 && !acceptsDataLoss(settings, abandonName(to))) {
     throw new Error(
       `${to} already holds ${foreign} unread messages of this hub, and migrating would replace them. ` +
         `To discard them, list "${abandonName(to)}" under accept_data_loss. To have them read first, start on ${to} ` +

@@ -1,24 +1,25 @@
 import { errorMessage, quote } from "@agentbus/protocol";
+import { acceptsDataLoss } from "../broker/start-checks.ts";
 import type { BusLog } from "../bus-log.ts";
 import type { HomeLogs, StorageOptions } from "../home-logs.ts";
 import { isBroker } from "../resolver.ts";
 import type { Backend } from "../settings.ts";
 import {
-  abandonName,
   backendsWithLeftovers,
   type CurrentBackend,
   currentBackend,
-  dropMailboxes,
-  isAbandoned,
   noteCurrent,
   noteNoLeftovers,
-  unreadIn,
 } from "./backend-record.ts";
+import { dropMailboxes, unreadIn } from "./mailboxes.ts";
 
 /** Starting on the chosen backend would leave unread mail behind on the last one. */
 export class MailWouldBeStranded extends Error {
   override readonly name = "MailWouldBeStranded";
 }
+
+/** The name under `accept_data_loss` by which an operator gives up a backend's unread mail. */
+export const abandonName = (backend: Backend): string => `unread_on_${backend}`;
 
 /** Whether the hub's mail is at a broker under an id that the hub no longer has. */
 export function isRenamed({ backend, hubId }: CurrentBackend, options: StorageOptions): boolean {
@@ -49,7 +50,7 @@ export async function refuseStranding(logs: HomeLogs, chosen: Backend): Promise<
   const [last, next] = renamed
     ? [`${backend} as ${quote(current.hubId)}`, `${chosen} as ${quote(hubId)}`]
     : [backend, chosen];
-  if (isAbandoned(settings, backend)) {
+  if (acceptsDataLoss(settings, abandonName(backend))) {
     warn(`the hub leaves ${last} for ${next} without its unread messages, as accept_data_loss allows`);
     return;
   }

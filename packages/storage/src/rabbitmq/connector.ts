@@ -5,6 +5,7 @@ import { type BrokerUrl, parseBrokerUrl, splitUrls } from "../broker/address.ts"
 import { BrokerHealth, CALL_DEADLINE, OPEN_DEADLINE, withDeadline } from "../broker/health.ts";
 import { BrokerRefused } from "../broker/start-checks.ts";
 import { BusLogUnavailable } from "../bus-log.ts";
+import { BROKERS } from "../resolver.ts";
 import { readTlsFiles } from "../tls-settings.ts";
 import { heartbeatOf } from "./heartbeat.ts";
 import { INTERNAL_ERROR, RESOURCE_LOCKED, replyCode, Session } from "./session.ts";
@@ -34,7 +35,7 @@ export class Connector {
     private readonly restore: (session: Session) => Promise<void>,
   ) {
     const { url = "", tls } = context.settings.rabbitmq;
-    const parse = (text = ""): BrokerUrl => parseBrokerUrl(text, "AGENT_BUS_RABBITMQ_URL", ["amqp", "amqps"]);
+    const parse = (text = ""): BrokerUrl => parseBrokerUrl(text, BROKERS.rabbitmq.variable, ["amqp", "amqps"]);
     const [first, ...others] = splitUrls(url);
     this.nodes = [parse(first), ...others.map(parse)];
     if (tls && this.nodes.some((node) => node.url.protocol === "amqp:")) {

@@ -6,6 +6,7 @@ import type { Entry, ReadOptions } from "../bus-log.ts";
 import type { Mailbox } from "../mailbox.ts";
 import type { Connector } from "./connector.ts";
 import { entryOf, type Position } from "./position.ts";
+import type { QueueCount } from "./queue-count.ts";
 import { QueueHead, type Slot } from "./queue-head.ts";
 import { PATIENCE, QueueReader } from "./queue-reader.ts";
 import { type QueueRecord, saveQueue } from "./queue-records.ts";
@@ -26,21 +27,16 @@ const ATTEMPTS = 4;
 
 let queuesMade = 0;
 
-/** One mailbox's queue: how much it holds, and reading and acknowledging it in order. */
+/** One mailbox's queue, read and acknowledged in order. */
 export class MailboxQueue {
   readonly name: string;
   readonly routingKey: string;
   /** False while the queue or its binding may be missing. */
   declared = false;
-  /** No message in the queue has a later serial. */
-  lastSerial: string;
   /** Since when, by the hub's clock, it has held deliveries without a break. */
   heldSince: number | undefined;
   readonly #head: QueueHead;
   readonly #reader: QueueReader;
-  /** The messages that the queue must hold: confirmed or seen, and not acknowledged. */
-  #stored = 0;
-  #unconfirmed = 0;
   #acked = 0;
   readonly #pendingAcks = new Set<{ ordinal: number }>();
   #firstSerial: string | undefined;
@@ -50,13 +46,11 @@ export class MailboxQueue {
     readonly mailbox: Mailbox,
     readonly record: QueueRecord,
     private readonly around: QueueSurroundings,
-    known: { count: number; lastSerial: string },
+    readonly count: QueueCount,
   ) {
     const number = queuesMade++;
     this.name = around.connector.topology.queue(mailbox);
     this.routingKey = routingKey(mailbox);
-    this.#stored = known.count;
-    this.lastSerial = known.lastSerial;
     this.#head = new QueueHead(record, mailbox.kind === "dead");
     this.#reader = new QueueReader(this.name, this.#head, {
       openChannel: () => around.connector.session.readingChannel(number),
@@ -68,26 +62,20 @@ export class MailboxQueue {
     });
   }
 
-  get stored(): number {
-    return this.#stored;
-  }
-
   get depth(): number {
     let claimed = 0;
     for (const { ordinal } of this.#pendingAcks) claimed = Math.max(claimed, ordinal - this.#acked);
-    return Math.max(0, Math.max(this.#stored, this.#head.held) + this.record.gaps.length - claimed);
+    return Math.max(0, Math.max(this.count.stored, this.#head.held) + this.record.gaps.length - claimed);
   }
 
   publishing(serial: string, bytes: number): void {
-    this.#unconfirmed++;
-    this.lastSerial = serial;
+    this.count.publishing(serial);
     this.#reader.noteSize(bytes);
   }
 
   published(confirmed: boolean): void {
-    this.#unconfirmed--;
-    if (confirmed) this.#stored++;
-    this.#countAtLeast(this.#head.held);
+    this.count.published(confirmed);
+    this.count.atLeast(this.#head.held);
   }
 
   read({ after, limit, maxBytes }: ReadOptions<Position>): Promise<Entry<Position>[]> {
@@ -131,7 +119,7 @@ export class MailboxQueue {
   async firstSerial(): Promise<string> {
     this.#firstSerial ??= await this.#attempt(async () => {
       await this.#fill(() => this.#head.slots.length > 0);
-      return this.#head.slots[0]?.serial ?? this.lastSerial;
+      return this.#head.slots[0]?.serial ?? this.count.lastSerial;
     });
     return this.#firstSerial;
   }
@@ -152,17 +140,16 @@ export class MailboxQueue {
       this.declared = false;
       await deleteQueue();
       this.#retired = true;
-      this.#stored = this.#head.returned = this.record.gaps.length = 0;
+      this.count.stored = this.#head.returned = this.record.gaps.length = 0;
     });
   }
 
   /** Declares the queue, and counts in what other programs, or appends that failed, have added. */
   async declare(session: Session): Promise<{ consumerCount: number }> {
-    const [lastSerial, acked, wasQuiet] = [this.lastSerial, this.#acked, this.#unconfirmed === 0];
+    const [stayedQuiet, acked] = [this.count.watchQuiet(), this.#acked];
     const counts = await this.around.connector.topology.declareQueue(session, this.mailbox, this.record.type);
     this.declared = true;
-    const unchanged = wasQuiet && lastSerial === this.lastSerial && acked === this.#acked;
-    if (unchanged && this.#head.held === 0) this.#countAtLeast(counts.messageCount);
+    if (stayedQuiet() && acked === this.#acked && this.#head.held === 0) this.count.atLeast(counts.messageCount);
     return counts;
   }
 
@@ -172,13 +159,13 @@ export class MailboxQueue {
     // A broker that has just started counts the deliveries of dead consumers as neither there nor gone, for a moment.
     for (let wait = 50; (await this.declare(session)).consumerCount > 0 && wait < PATIENCE; wait *= 2)
       await sleep(wait);
-    if (this.#stored > 0 || this.record.type === "classic") return;
+    if (this.count.stored > 0 || this.record.type === "classic") return;
     await session.admin(async (channel) => {
       const message = await channel.get(this.name);
       if (!message) return;
       channel.nack(message);
       this.#head.returned++;
-      this.#countAtLeast(message.fields.messageCount + 1);
+      this.count.atLeast(message.fields.messageCount + 1);
     });
   }
 
@@ -186,10 +173,10 @@ export class MailboxQueue {
   audit(session: Session): Promise<void> {
     return this.#inTurn(async () => {
       if (this.#reader.isConsuming || this.#retired) return;
-      const [lastSerial, wasQuiet] = [this.lastSerial, this.#unconfirmed === 0];
+      const stayedQuiet = this.count.watchQuiet();
       const counts = await this.around.connector.topology.inspect(session, this.name);
       if (!counts) await this.declare(session);
-      else if (wasQuiet && lastSerial === this.lastSerial) this.#countAtLeast(counts.messageCount + this.#head.held);
+      else if (stayedQuiet()) this.count.atLeast(counts.messageCount + this.#head.held);
     });
   }
 
@@ -217,14 +204,14 @@ export class MailboxQueue {
 
   /** Fetches until `isEnough` holds or the mailbox has no more. */
   async #fill(isEnough: () => boolean): Promise<void> {
-    const [head, reader, wanted] = [this.#head, this.#reader, this.#stored];
+    const [head, reader, wanted] = [this.#head, this.#reader, this.count.stored];
     const { generation } = reader;
     let deadline = performance.now() + PATIENCE;
     for (;;) {
       if (reader.generation !== generation) throw new Error(`the channel that reads ${this.name} was closed`);
-      head.sort(this.#stored + this.#unconfirmed);
+      head.sort(this.count.stored + this.count.unconfirmed);
       if (isEnough()) return;
-      if (head.isSettled && head.held >= this.#stored) return head.placeGaps();
+      if (head.isSettled && head.held >= this.count.stored) return head.placeGaps();
       if (!reader.hasCredit) await reader.consume();
       else if (!(await reader.nextChange(deadline - performance.now()))) await this.#probe();
       // A trickle of new appends must not put off for ever the discovery that older ones are missing.
@@ -234,12 +221,12 @@ export class MailboxQueue {
   }
 
   async #probe(): Promise<void> {
-    const expected = this.#stored;
+    const expected = this.count.stored;
     if (await this.#reader.fetchOne()) return;
     this.#head.reachedEnd();
     const lost = expected - this.#head.held;
     if (lost <= 0) return;
-    this.#stored -= lost;
+    this.count.stored -= lost;
     this.declared = false;
     await this.#noteGap(lost);
   }
@@ -274,7 +261,7 @@ export class MailboxQueue {
   async #remove(count: number): Promise<void> {
     const { tags, recordChanged } = this.#head.remove(count);
     this.#acked += count;
-    this.#stored -= tags.length;
+    this.count.stored -= tags.length;
     this.#firstSerial = undefined;
     this.#changed();
     const acked = this.#reader.ack(tags).catch((error) => {
@@ -286,14 +273,9 @@ export class MailboxQueue {
       : acked);
   }
 
-  /** A message can be delivered before it is confirmed, so a count is comparable only while no append is under way. */
-  #countAtLeast(count: number): void {
-    if (this.#unconfirmed === 0) this.#stored = Math.max(this.#stored, count);
-  }
-
   #changed(): void {
     const { held, bytes } = this.#head;
-    this.#countAtLeast(held);
+    this.count.atLeast(held);
     this.heldSince = held === 0 ? undefined : (this.heldSince ?? this.around.context.clock.now());
     if (held === 0) this.around.holders.delete(this);
     else this.around.holders.set(this, undefined, bytes);

@@ -15,7 +15,7 @@ interface Consumer extends Credit {
   tag?: string;
 }
 
-export interface ReaderEvents {
+interface ReaderEvents {
   openChannel(): Promise<ReadingChannel>;
   now(): number;
   /** The head has gained messages or lost them all. */

@@ -21,7 +21,7 @@ export interface QueueRecord {
   foreign: number;
 }
 
-export interface StoredQueue {
+interface StoredQueue {
   readonly mailbox: Mailbox;
   readonly record: QueueRecord;
   /** The messages that the queue held when the log was closed. Unknown after a crash. */

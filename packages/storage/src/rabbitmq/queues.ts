@@ -5,6 +5,7 @@ import { fewAtATime } from "../broker/few-at-a-time.ts";
 import { deadMailbox, type Mailbox } from "../mailbox.ts";
 import type { Connector } from "./connector.ts";
 import { MailboxQueue, type QueueSurroundings } from "./mailbox-queue.ts";
+import { QueueCount } from "./queue-count.ts";
 import { loadQueues, saveCounts, saveQueue } from "./queue-records.ts";
 import type { NextSerial } from "./sequence.ts";
 import type { Session } from "./session.ts";
@@ -44,7 +45,7 @@ export class Queues {
   async load(otherTenants: readonly string[]): Promise<void> {
     const lastSerial = this.nextSerial();
     for (const { mailbox, record, count } of await loadQueues(this.context.state)) {
-      const queue = new MailboxQueue(mailbox, record, this.#around, { count: count ?? 0, lastSerial });
+      const queue = new MailboxQueue(mailbox, record, this.#around, new QueueCount(count ?? 0, lastSerial));
       this.#queues.set(mailbox.key, queue);
       this.#tenants.add(mailbox.tenant);
       if (count === undefined) this.#uncounted.add(queue);
@@ -101,7 +102,7 @@ export class Queues {
   saveCounts(): Promise<void> {
     return saveCounts(
       this.context.state,
-      this.all.map(({ mailbox, stored }) => [mailbox.key, stored]),
+      this.all.map(({ mailbox, count }) => [mailbox.key, count.stored]),
     );
   }
 
@@ -113,10 +114,10 @@ export class Queues {
   async #create(session: Session, mailbox: Mailbox, evenIfEmpty: boolean): Promise<void> {
     // The dead-letter queue stands before its mailbox is recorded, so its type cannot follow a setting that may change.
     const type = mailbox.kind === "dead" ? "quorum" : this.context.settings.rabbitmq.queue_type;
-    const known = { count: 0, lastSerial: this.nextSerial() };
-    const queue = new MailboxQueue(mailbox, { type, gaps: [], foreign: 0 }, this.#around, known);
+    const count = new QueueCount(0, this.nextSerial());
+    const queue = new MailboxQueue(mailbox, { type, gaps: [], foreign: 0 }, this.#around, count);
     await queue.declare(session);
-    if (!evenIfEmpty && queue.stored === 0) return;
+    if (!evenIfEmpty && count.stored === 0) return;
     await saveQueue(this.context.state, mailbox, queue.record);
     this.#queues.set(mailbox.key, queue);
   }

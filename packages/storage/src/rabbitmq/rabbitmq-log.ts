@@ -5,10 +5,11 @@ import { fewAtATime } from "../broker/few-at-a-time.ts";
 import type { BusLog, Entry, LogRecord, ReadOptions } from "../bus-log.ts";
 import type { Mailbox } from "../mailbox.ts";
 import { Connector } from "./connector.ts";
+import { durabilityOf } from "./durability.ts";
 import { Journal, type SerialRange } from "./journal.ts";
 import type { JournalSegment } from "./journal-segment.ts";
 import type { MailboxQueue } from "./mailbox-queue.ts";
-import { durabilityOf, Management } from "./management.ts";
+import { Management } from "./management.ts";
 import type { Position } from "./position.ts";
 import { checkSize, Publication } from "./publish.ts";
 import { saveCounts } from "./queue-records.ts";
@@ -169,8 +170,9 @@ export class RabbitMqLog implements BusLog<Position> {
 
   async #holdsUnacknowledged(segment: JournalSegment): Promise<boolean> {
     for (const queue of this.#queues.all) {
-      if (queue.mailbox.tenant !== segment.tenant || queue.stored <= 0 || queue.lastSerial < segment.id) continue;
-      const range: SerialRange = [await queue.firstSerial(), queue.lastSerial];
+      const { mailbox, count } = queue;
+      if (mailbox.tenant !== segment.tenant || count.stored <= 0 || count.lastSerial < segment.id) continue;
+      const range: SerialRange = [await queue.firstSerial(), count.lastSerial];
       if (this.#journal.overlaps(segment, range)) return true;
     }
     return false;

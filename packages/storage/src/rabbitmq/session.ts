@@ -16,7 +16,7 @@ export const INTERNAL_ERROR = 541;
 
 export const replyCode = (error: unknown): unknown => (error as { code?: unknown } | undefined)?.code;
 
-export interface SessionOptions {
+interface SessionOptions {
   readonly node: BrokerUrl;
   readonly tls: object;
   readonly hubId: string;

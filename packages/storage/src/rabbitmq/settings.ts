@@ -17,5 +17,4 @@ export const rabbitmqSettings = z.strictObject({
     .default(16 * MIB),
 });
 
-export type RabbitMqSettings = z.output<typeof rabbitmqSettings>;
-export type QueueType = RabbitMqSettings["queue_type"];
+export type QueueType = z.output<typeof rabbitmqSettings>["queue_type"];

@@ -5,7 +5,7 @@ import type { Session } from "./session.ts";
 
 const PREFETCH = 128;
 
-export interface Scan {
+interface Scan {
   readonly stream: string;
   readonly offset: number;
   /** Returns true to end the scan. */

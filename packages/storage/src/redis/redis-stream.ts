@@ -1,9 +1,9 @@
 import { errorMessage, MIB } from "@agentbus/protocol";
 import type { ChainableCommander, Redis } from "ioredis";
 import type { BrokerContext } from "../backend.ts";
-import { brokerName } from "../broker/names.ts";
 import { checkInstallation } from "../broker/start-checks.ts";
 import { type Location, type StreamConnection, StreamFull, type StreamItem } from "../stream/connection.ts";
+import { hubKey } from "./keys.ts";
 import type { RedisServer } from "./server.ts";
 
 /** Redis's default `proto-max-bulk-len`. */
@@ -34,7 +34,7 @@ async function execute(transaction: ChainableCommander): Promise<unknown[]> {
 
 /** Claims the hub's keys, and gives the stream's last id. It writes only what is missing, which a full Redis refuses. */
 async function prepare(client: Redis, key: string, server: RedisServer, context: BrokerContext): Promise<Location> {
-  const owner = brokerName([context.hubId, "agent_bus", "installation"], { separator: ":" });
+  const owner = hubKey(context.hubId, "installation");
   if (!(await client.exists(owner))) await client.set(owner, context.installation, "NX");
   checkInstallation(context, server.name, (await client.get(owner)) ?? "", `the keys ${owner} and ${key}`);
   if (!(await client.exists(key))) {
@@ -45,7 +45,7 @@ async function prepare(client: Redis, key: string, server: RedisServer, context:
 }
 
 export async function connectStream(server: RedisServer, context: BrokerContext): Promise<StreamConnection> {
-  const key = brokerName([context.hubId, "agent_bus", "log"], { separator: ":" });
+  const key = hubKey(context.hubId, "log");
   const { client, durability, lost } = await server.connect(context);
   const end = await prepare(client, key, server, context).catch((error) => {
     client.disconnect();

@@ -7,15 +7,12 @@
 //
 // The token is the fence. Time only decides when another replica may replace it, so no clock can let two write. No key
 // has a Redis expiry, which the `volatile-*` policies would take as leave to evict it.
-import { brokerName } from "../broker/names.ts";
-
-export const siteKey = (hubId: string, name: string): string =>
-  brokerName([hubId, "agent_bus", name], { separator: ":" });
+import { hubKey } from "../redis/keys.ts";
 
 export type SiteKeys = [lease: string, rows: string, order: string, expiry: string];
 
 export function siteKeys(hubId: string): SiteKeys {
-  return ["lease", "state", "state_order", "state_expiry"].map((name) => siteKey(hubId, name)) as SiteKeys;
+  return ["lease", "state", "state_order", "state_expiry"].map((name) => hubKey(hubId, name)) as SiteKeys;
 }
 
 export const FENCED = "FENCED";

@@ -2,10 +2,11 @@ import { BusError, type Durability, quote, randomTag } from "@agentbus/protocol"
 import { BrokerHealth } from "../broker/health.ts";
 import { BrokerRefused } from "../broker/start-checks.ts";
 import type { StorageOptions } from "../home-logs.ts";
+import { hubKey } from "../redis/keys.ts";
 import { RedisServer } from "../redis/server.ts";
 import type { Backend } from "../settings.ts";
 import { Lease } from "./lease.ts";
-import { siteKey, siteKeys } from "./scripts.ts";
+import { siteKeys } from "./scripts.ts";
 import { SiteConnection } from "./site-connection.ts";
 
 const FORMAT_VERSION = 1;
@@ -96,7 +97,7 @@ export class Site {
         async (client) => (await client.get(key)) ?? client.set(key, value, "NX").then(() => client.get(key)),
       );
 
-    const [keyRecord, idRecord] = [siteKey(hubId, "key"), `agent_bus:hub_with_key:${keyId}`];
+    const [keyRecord, idRecord] = [hubKey(hubId, "key"), `agent_bus:hub_with_key:${keyId}`];
     const refuseOtherId = (recorded: string | null): void => {
       if (recorded === null || recorded === hubId) return;
       throw new BrokerRefused(
@@ -113,7 +114,7 @@ export class Site {
       );
     }
     refuseOtherId(await agree(idRecord, hubId));
-    const version = Number(await agree(siteKey(hubId, "format"), String(FORMAT_VERSION)));
+    const version = Number(await agree(hubKey(hubId, "format"), String(FORMAT_VERSION)));
     if (version > FORMAT_VERSION) {
       throw new BrokerRefused(
         `the state in ${name} has format version ${version} and this AgentBus reads up to ${FORMAT_VERSION}: upgrade it`,

@@ -1,8 +1,9 @@
 import { DAY, HOUR, MIB, MINUTE } from "@agentbus/protocol";
-import type { GetMessage } from "amqplib";
+import type { GetMessage, Message } from "amqplib";
 import { expect, test, vi } from "vitest";
 import type { RabbitMqBroker } from "../../../../test/brokers/index.ts";
 import type { FaultProxy } from "../../../../test/support/fault-proxy.ts";
+import { decodeBatch } from "../../src/broker/batch.ts";
 import { BusLogUnavailable, deadMailbox } from "../../src/index.ts";
 import { routingKey } from "../../src/rabbitmq/topology.ts";
 import { ALL, contentOf, direct, type Fixture, openFixture, topic } from "../conformance/fixture.ts";
@@ -185,6 +186,25 @@ export function lossTests(broker: () => RabbitMqBroker) {
     decoded.mockRestore();
     expect(records.map(({ body }) => JSON.parse(body)[0])).toEqual([6, 6, 7, 7]);
     expect(large).toBe(2);
+  });
+
+  test("records of one append share the journal's messages, and each is a message of its own in a queue", async () => {
+    const fixture = await openFixture(subject);
+    const values = range(100).map((n) => [n, "é".repeat(1000)]);
+    await fixture.append([bob], ...values);
+    await fixture.reopen();
+    const listing = await broker().ctl("list_queues", "name");
+    const stream = new RegExp(`${fixture.hubId}\\.bus\\.journal\\S+`).exec(listing)?.[0] as string;
+    const [queued, first] = await atBroker(broker(), async (channel) => {
+      await channel.prefetch(1);
+      const fromStart = { arguments: { "x-stream-offset": "first" } };
+      const message = await new Promise<Message | null>((resolve) => channel.consume(stream, resolve, fromStart));
+      return [(await channel.checkQueue(queueOf(fixture, bob))).messageCount, message as Message] as const;
+    });
+    expect(queued).toBe(100);
+    expect(decodeBatch(first.content).length).toBeGreaterThan(10);
+    expect((await fixture.journal()).map(({ body }) => JSON.parse(body))).toEqual(values);
+    expect(await fixture.values(bob)).toEqual(values);
   });
 
   test("a record over the broker's size limit is refused, and nothing of its append is stored", async () => {

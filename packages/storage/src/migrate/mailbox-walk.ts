@@ -8,7 +8,7 @@ const READ_BYTES = 4 * MIB;
 export type Waiting = Pick<Entry, "type" | "stamp" | "time" | "position">;
 
 /** Walks a mailbox from its head, and acknowledges nothing. Between calls it holds no body. */
-export class Backlog {
+export class MailboxWalk {
   /** The next entries, last first. */
   #window: Waiting[] = [];
   #passed: unknown;
