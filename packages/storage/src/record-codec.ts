@@ -18,13 +18,14 @@ type Header = [
 ];
 
 const CHECKSUM_DIGITS = 8;
+const [LINE_FEED, SEPARATOR] = [0x0a, 0x1e];
 const MOST_OTHER_CHARACTERS = 2048;
 export const MAX_BYTES_PER_CHARACTER = 3;
 
 const keyOf = ({ key }: Mailbox): string => key;
 const HEX_BYTES = Array.from({ length: 256 }, (_, byte) => byte.toString(16).padStart(2, "0"));
 
-function checksum(data: string | Uint8Array): string {
+function checksum(data: Uint8Array): string {
   const sum = crc32(data);
   return `${HEX_BYTES[sum >>> 24]}${HEX_BYTES[(sum >>> 16) & 255]}${HEX_BYTES[(sum >>> 8) & 255]}${HEX_BYTES[sum & 255]}`;
 }
@@ -32,11 +33,6 @@ function checksum(data: string | Uint8Array): string {
 function headerLine({ stamp, time, tenant, kind, target, mailboxes, settled = [], copy }: LogRecord): string {
   const header: Header = [stamp, time, tenant, kind, target, mailboxes.map(keyOf), settled.map(keyOf), copy ? 1 : 0];
   return ` ${JSON.stringify(header)}\n`;
-}
-
-export function encodeRecord(record: LogRecord): string {
-  const rest = headerLine(record) + record.body;
-  return checksum(rest) + rest;
 }
 
 /** False if the record is sure to fit in `maxBytes` with a broker's framing, which spares most records a trial encoding. */
@@ -50,13 +46,12 @@ export function mayExceed({ body, mailboxes, settled = [] }: LogRecord, maxBytes
 /** For writing encoded records straight to bytes, with a separator between them. `write` gives where they end. */
 export function recordsWriter(
   records: readonly LogRecord[],
-  separator: number,
 ): [mostBytes: number, write: (into: Buffer, start: number) => number] {
   const headers = records.map(headerLine);
   const characters = records.reduce((sum, { body }, index) => sum + body.length + (headers[index]?.length ?? 0), 0);
   const write = (into: Buffer, end: number): number => {
     records.forEach(({ body }, index) => {
-      if (index > 0) into[end++] = separator;
+      if (index > 0) into[end++] = SEPARATOR;
       const start = end + CHECKSUM_DIGITS;
       end = start + into.write(headers[index] ?? "", start);
       end += into.write(body, end);
@@ -67,15 +62,28 @@ export function recordsWriter(
   return [MAX_BYTES_PER_CHARACTER * characters + records.length * (CHECKSUM_DIGITS + 1), write];
 }
 
-function split(text: string): { header: Header; body: string } | undefined {
-  const headerEnd = text.indexOf("\n");
-  if (headerEnd < 0 || !text.startsWith(checksum(text.slice(CHECKSUM_DIGITS)))) return undefined;
-  return { header: JSON.parse(text.slice(CHECKSUM_DIGITS, headerEnd)), body: text.slice(headerEnd + 1) };
+/** The bytes of each of the first `most` records that `recordsWriter` wrote together. */
+export function splitRecords(stored: Buffer, most = Number.POSITIVE_INFINITY): Buffer[] {
+  const records: Buffer[] = [];
+  for (let start = 0, end = 0; end >= 0 && records.length < most; start = end + 1) {
+    end = stored.indexOf(SEPARATOR, start);
+    records.push(stored.subarray(start, end < 0 ? undefined : end));
+  }
+  return records;
 }
 
-/** The record that `text` holds, unless it is damaged or was never one. */
-export function decodeRecord(text: string): LogRecord | undefined {
-  const parts = split(text);
+function split(stored: Buffer): { header: Header; body: string; bytes: number } | undefined {
+  const start = stored.indexOf(LINE_FEED) + 1;
+  if (start <= CHECKSUM_DIGITS) return undefined;
+  const line = stored.toString("utf8", 0, start);
+  if (!line.startsWith(checksum(stored.subarray(CHECKSUM_DIGITS)))) return undefined;
+  const header = JSON.parse(line.slice(CHECKSUM_DIGITS));
+  return { header, body: stored.toString("utf8", start), bytes: stored.length - start };
+}
+
+/** The record in these bytes, unless it is damaged or was never one. */
+export function decodeRecord(stored: Buffer): LogRecord | undefined {
+  const parts = split(stored);
   if (!parts) return undefined;
   const [stamp, time, tenant, kind, target, mailboxKeys, settledKeys, copy] = parts.header;
   const [mailboxes, settled] = [mailboxKeys.map(mailboxOfKey), settledKeys.map(mailboxOfKey)];
@@ -94,14 +102,18 @@ export function derivedStamp(identity: string): string {
   return hash("sha1", identity).slice(0, 10);
 }
 
-/** The entry for stored `text`. If that is no record, it is stamped from its text and `origin`: where it was found. */
+/** The entry for stored bytes. If they are no record, it is stamped from them and `origin`: where it was found. */
 export function decodeEntry<Position>(
-  text: string,
+  stored: Buffer,
   position: Position,
   origin: { place: string | number; time: number },
 ): Entry<Position> {
-  const parts = split(text);
-  if (parts) return recordEntry({ stamp: parts.header[0], time: parts.header[1], body: parts.body }, position);
+  const parts = split(stored);
+  if (parts) {
+    const { header, body, bytes } = parts;
+    return { type: "record", stamp: header[0], time: header[1], body, bytes, position };
+  }
+  const text = stored.toString();
   return {
     type: "undecodable",
     stamp: derivedStamp(`${origin.place} ${text}`),

@@ -2,14 +2,14 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parseBrokerUrl } from "../src/broker/address.ts";
 import { ByteCache } from "../src/broker/byte-cache.ts";
-import { brokerName, decodeNamePart } from "../src/broker/names.ts";
+import { brokerName } from "../src/broker/names.ts";
 
 test("a broker name is plain, and gives its parts back", () => {
   const part = fc.string({ unit: fc.constantFrom(..."a_-.:/2eé🌍"), maxLength: 8 });
   const property = fc.property(fc.array(part, { minLength: 1, maxLength: 3 }), (parts) => {
     const name = brokerName(parts, { maxLength: 1000 });
     expect(name).toMatch(/^[a-z0-9_.-]*$/);
-    expect(name.split(".").map(decodeNamePart)).toEqual(parts);
+    expect(name.split(".").map((part) => decodeURIComponent(part.replaceAll("__", "%")))).toEqual(parts);
   });
   fc.assert(property, { seed: 1, numRuns: 500 });
   expect(brokerName(["berlin", "agent_bus_direct"])).toBe("berlin.agent_bus_direct");

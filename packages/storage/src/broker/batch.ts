@@ -1,7 +1,7 @@
 // A broker's work grows far more with its messages than with their bytes, so records share a message where they can.
 import { KIB } from "@agentbus/protocol";
 import type { LogRecord } from "../bus-log.ts";
-import { decodeRecord, MAX_BYTES_PER_CHARACTER, recordsWriter } from "../record-codec.ts";
+import { decodeRecord, MAX_BYTES_PER_CHARACTER, recordsWriter, splitRecords } from "../record-codec.ts";
 
 export const MAX_BATCH_RECORDS = 256;
 
@@ -9,7 +9,6 @@ export const MAX_BATCH_RECORDS = 256;
 const BATCH_CHARACTERS = 32 * KIB;
 /** About what a record's checksum, stamp, time, kind and punctuation take. */
 const FRAME_CHARACTERS = 64;
-const SEPARATOR = 0x1e;
 
 /** Records of one tenant, in the order of their appends. */
 export interface Batch {
@@ -51,22 +50,14 @@ export function batchesOf(records: readonly LogRecord[], maxBytes: number): Batc
 let scratch = Buffer.alloc(0);
 
 export function encodeBatch(records: readonly LogRecord[]): Buffer {
-  const [mostBytes, write] = recordsWriter(records, SEPARATOR);
+  const [mostBytes, write] = recordsWriter(records);
   if (scratch.length < mostBytes) scratch = Buffer.allocUnsafe(2 * mostBytes);
   return Buffer.from(scratch.subarray(0, write(scratch, 0)));
 }
 
-/** The bytes of each record. */
-export function splitBatch(bytes: Buffer): Buffer[] {
-  const parts: Buffer[] = [];
-  for (let start = 0, end = 0; end >= 0 && parts.length < MAX_BATCH_RECORDS; start = end + 1) {
-    end = bytes.indexOf(SEPARATOR, start);
-    parts.push(bytes.subarray(start, end < 0 ? undefined : end));
-  }
-  return parts;
-}
+export const splitBatch = (bytes: Buffer): Buffer[] => splitRecords(bytes, MAX_BATCH_RECORDS);
 
 /** The records in a stored batch, with `undefined` for each damaged one. */
 export function decodeBatch(bytes: Buffer): (LogRecord | undefined)[] {
-  return splitBatch(bytes).map((part) => decodeRecord(part.toString()));
+  return splitBatch(bytes).map(decodeRecord);
 }

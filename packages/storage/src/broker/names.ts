@@ -9,12 +9,6 @@ export function encodeNamePart(part: string): string {
   return part.replace(UNSAFE, (character) => Buffer.from(character).toString("hex").replace(/../g, "__$&"));
 }
 
-/** The text that `encodeNamePart` was given. */
-export function decodeNamePart(encoded: string): string {
-  const bytes = encoded.replace(/__([0-9a-f]{2})/g, (_, hex: string) => String.fromCharCode(Number.parseInt(hex, 16)));
-  return Buffer.from(bytes, "latin1").toString();
-}
-
 /**
  * A name at a broker, such as `berlin.bus.inbox.default.bob`; the first part is the hub's id. Different parts never
  * give the same name. One that is too long keeps its start and ends in `___` and a hash, so it cannot be decoded.

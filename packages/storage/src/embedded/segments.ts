@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { KIB, MIB } from "@agentbus/protocol";
 import type { Statement } from "better-sqlite3";
 import type { Entry, LogRecord } from "../bus-log.ts";
-import { decodeEntry, decodeRecord, recordEntry, recordsWriter } from "../record-codec.ts";
+import { decodeEntry, decodeRecord, recordEntry, recordsWriter, splitRecords } from "../record-codec.ts";
 import type { Database } from "../sqlite/database.ts";
 import type { FrameWriter } from "../sqlite/frames.ts";
 
@@ -14,7 +14,6 @@ const CACHE_BYTES = 16 * MIB;
 const ENTRY_OVERHEAD_BYTES = 200;
 const JOURNAL_PAGE_BYTES = MIB;
 const TRIM_SEGMENTS = 200;
-const RECORD_SEPARATOR = 0x1e;
 
 export const segmentOf = (position: number): number => Math.floor(position / SEGMENT_RECORDS);
 
@@ -50,15 +49,6 @@ type Row = { id: number; newest: number } & (
 
 const ROW = "id, newest, file, start, bytes, CAST(records AS BLOB) AS records";
 
-function splitRecords(stored: Buffer): Buffer[] {
-  const records: Buffer[] = [];
-  for (let start = 0, end = 0; end >= 0; start = end + 1) {
-    end = stored.indexOf(RECORD_SEPARATOR, start);
-    records.push(stored.subarray(start, end < 0 ? undefined : end));
-  }
-  return records;
-}
-
 /** The bodies: records that were committed together share a segment, and the segments in use are kept in memory. */
 export class Segments {
   readonly #cache = new Map<number, Cached>();
@@ -77,7 +67,7 @@ export class Segments {
   add(frame: FrameWriter, id: number, records: readonly LogRecord[]): void {
     const newest = records.reduce((latest, { time }) => Math.max(latest, time), 0);
     const { tenant } = records[0] as LogRecord;
-    const place = frame.addRecords(...recordsWriter(records, RECORD_SEPARATOR));
+    const place = frame.addRecords(...recordsWriter(records));
     frame.changes.segments.push([id, tenant, newest, ...place]);
   }
 
@@ -104,7 +94,7 @@ export class Segments {
     const [id, index] = [segmentOf(position), position % SEGMENT_RECORDS];
     const { entries, stored } = this.#cache.get(id) ?? this.#keep(id, this.#read(id));
     // Damage can swallow a separator, and with it the place of every later record.
-    entries[index] ??= decodeEntry(stored?.records[index]?.toString() ?? "", position, {
+    entries[index] ??= decodeEntry(stored?.records[index] ?? Buffer.alloc(0), position, {
       place: position,
       time: stored?.newest ?? 0,
     });
@@ -132,19 +122,19 @@ export class Segments {
   *journal(tenant: string, from: number, lastId: number): Generator<LogRecord[]> {
     let [newest, id] = [from, 0];
     for (let pageBytes = KIB, more = true; more; pageBytes = Math.min(pageBytes * 4, JOURNAL_PAGE_BYTES)) {
-      const texts: string[] = [];
+      const parts: Buffer[] = [];
       let bytes = 0;
       more = false;
       for (const row of this.#since.iterate(tenant, newest, id)) {
         ({ newest, id } = row);
         if (id > lastId) continue;
         const records = this.#bytesOf(row);
-        texts.push(...splitRecords(records).map(String));
+        parts.push(...splitRecords(records));
         bytes += records.length;
         more = bytes >= pageBytes;
         if (more) break;
       }
-      yield texts
+      yield parts
         .map(decodeRecord)
         .filter((record): record is LogRecord => record !== undefined && record.time >= from);
     }

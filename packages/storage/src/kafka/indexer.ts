@@ -64,7 +64,7 @@ export class Indexer {
 
   async #index(partition: Partition, fetched: Fetched): Promise<void> {
     const { offset, value } = fetched;
-    const record = value && decodeRecord(value.toString());
+    const record = value && decodeRecord(value);
     const members = record && (await partition.lists.expand(record.mailboxes));
     if (record && members) {
       partition.lists.noteUse(record.settled ?? [], offset);

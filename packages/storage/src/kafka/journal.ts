@@ -38,7 +38,7 @@ class Strand {
       }
       this.offset = (fetched.at(-1)?.offset ?? this.end) + 1;
       for (const { value, offset } of fetched.reverse()) {
-        const record = value && offset < this.end ? decodeRecord(value.toString()) : undefined;
+        const record = value && offset < this.end ? decodeRecord(value) : undefined;
         if (record?.tenant !== tenant || record.time < from) continue;
         const mailboxes = await partition.lists.expand(record.mailboxes);
         const settled = await partition.lists.expand(record.settled ?? []);

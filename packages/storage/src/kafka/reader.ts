@@ -100,5 +100,5 @@ function entryOf({ topic, index }: Partition, record: Appended | Stored, positio
   const place = `${topic} ${index} ${position.at}`;
   // Kafka answers with a later record when compaction has removed the one that was asked for.
   if (record.offset !== position.at) return { type: "gap", count: 1, stamp: derivedStamp(place), time, position };
-  return decodeEntry(String(record.value), position, { place, time });
+  return decodeEntry(record.value ?? Buffer.alloc(0), position, { place, time });
 }

@@ -34,8 +34,7 @@ export interface Slot {
 }
 
 function slotOf(message: Message, isDeadQueue: boolean, now: number): Slot {
-  const text = message.content.toString();
-  const entry = decodeEntry(text, undefined, { place: "", time: now });
+  const entry = decodeEntry(message.content, undefined, { place: "", time: now });
   const { "x-first-death-queue": queue, "x-first-death-reason": reason } = message.properties.headers ?? {};
   const { stamp, time } = entry;
   const removedByBroker = isDeadQueue && reason;
@@ -43,6 +42,7 @@ function slotOf(message: Message, isDeadQueue: boolean, now: number): Slot {
     const serial = serialOf(message) ?? "";
     return { serial, stamp, time, type: "record", bytes: entry.bytes, content: entry, delivery: undefined };
   }
+  const text = message.content.toString();
   const raw = removedByBroker ? `RabbitMQ removed from ${queue} (${reason}): ${text}` : text;
   const content = { type: "undecodable", raw } as const;
   return { serial: "", stamp, time, type: "undecodable", bytes: raw.length, content, delivery: undefined };

@@ -25,7 +25,7 @@ export const fingerprintOf = (bytes: Buffer): string => bytes.toString("latin1",
 export function entriesOf({ id, time }: Segment, bytes: Buffer): Entry<number>[] {
   const decode = (part: Buffer, index: number): Entry<number> => {
     const position = positionOf(id, index);
-    return decodeEntry(part.toString(), position, { place: position, time });
+    return decodeEntry(part, position, { place: position, time });
   };
   const entries = splitBatch(bytes).map(decode);
   return entries.some(({ type }) => type === "record") ? entries : [decode(bytes, 0)];

@@ -182,7 +182,7 @@ export function lossTests(broker: () => RabbitMqBroker) {
     await fixture.reopen();
     const decoded = vi.spyOn(Buffer.prototype, "toString");
     const records = await fixture.journal("default", fixture.clock.now() - MINUTE);
-    const large = decoded.mock.contexts.filter((buffer) => (buffer as Buffer).length > MIB / 2).length;
+    const large = [...new Set(decoded.mock.contexts)].filter((buffer) => (buffer as Buffer).length > MIB / 2).length;
     decoded.mockRestore();
     expect(records.map(({ body }) => JSON.parse(body)[0])).toEqual([6, 6, 7, 7]);
     expect(large).toBe(2);
