@@ -47,7 +47,8 @@ function cutValue(text: string, start: number, values: RawJson[]): number {
   const usualEnd = endOfUsualValue(text, start);
   const { end, depth } = usualEnd === undefined ? measureValue(text, start) : { end: usualEnd, depth: MIN_NESTING };
   // Such depth is over every limit, so the value will be refused: parsing it would only waste time.
-  const value = depth > MAX_NESTING ? "null" : text.slice(start, end);
+  // Its stand-in is not null, which would pass for a value left out.
+  const value = depth > MAX_NESTING ? "{}" : text.slice(start, end);
   if (usualEnd === undefined) JSON.parse(value);
   values.push(new RawJson(value.trim(), depth));
   return end;
