@@ -41,8 +41,13 @@ function errorOf(error: unknown): object {
 }
 
 /** The SDK would turn any other text into "[object Object]", and fail on a part that is no object. */
-function checkParts({ params }: JsonObject): void {
-  const parts = isObject(params) && isObject(params.message) ? params.message.parts : undefined;
+function checkMessage({ params }: JsonObject): void {
+  if (!isObject(params) || !isObject(params.message)) return;
+  const { messageId, contextId, taskId, parts } = params.message;
+  for (const [name, id] of Object.entries({ messageId, contextId, taskId })) {
+    if (typeof (id ?? "") === "object")
+      throw new RequestMalformedError(`"message.${name}" is ${quote(id)}: give some text`);
+  }
   if (!Array.isArray(parts)) return;
   const index = parts.findIndex((part) => !isObject(part) || typeof (part.text ?? "") !== "string");
   if (index >= 0) throw new RequestMalformedError(`part ${index} is malformed: write {"text": "..."} or {"data": ...}`);
@@ -76,7 +81,7 @@ export async function answerA2a({ bus, agent, body, version, signal }: A2aReques
       const asked = version ? `version ${quote(version)}` : "a request without a version, which means 0.3,";
       throw new VersionNotSupportedError(`${asked} is not supported: send the header A2A-Version: ${A2A_VERSION}`);
     }
-    checkParts(request);
+    checkMessage(request);
     const context = new ServerCallContext({ requestedVersion: A2A_VERSION });
     const reply = await new JsonRpcTransportHandler(handler).handle({ params: {}, ...request }, context);
     if (handler.refusal) throw handler.refusal;
