@@ -24,11 +24,8 @@ export interface History {
   readonly mail: Map<string, Message[]>;
 }
 
-/**
- * `none` is the embedded backend's promise. A broker may add a copy, with the same id, for each try in doubt. Where such
- * tries are made between hubs, the writer cannot count them, and `same-id` allows any number.
- */
-export type Duplicates = "none" | "after-unknown" | "same-id";
+/** How many copies of a message, beyond the first, the promise allows this reader. */
+export type SpareCopies = (reader: string, send: Send, msgGroup: string) => number;
 
 export interface Anomaly {
   kind: "lost" | "never sent" | "refused but delivered" | "duplicate" | "changed id" | "out of order";
@@ -38,7 +35,7 @@ export interface Anomaly {
 
 const brief = (payload: unknown) => JSON.stringify(payload).slice(0, 60);
 
-function* checkMailbox({ sends, mail }: History, reader: string, duplicates: Duplicates): Generator<Anomaly> {
+function* checkMailbox({ sends, mail }: History, reader: string, spareCopies: SpareCopies): Generator<Anomaly> {
   const copies = new Map<Send, Message[]>();
   /** For each writer and mailbox, the message so far that was first tried last. */
   const latest = new Map<string, Send>();
@@ -54,9 +51,8 @@ function* checkMailbox({ sends, mail }: History, reader: string, duplicates: Dup
     const id = send.msgGroup ?? earlier[0]?.msg_group ?? message.msg_group;
     if (send.outcome === "refused") yield anomaly("refused but delivered");
     else if (message.msg_group !== id) yield anomaly("changed id", ` is ${message.msg_group} and also ${id}`);
-    if (earlier.length > { none: 0, "after-unknown": send.doubts, "same-id": Infinity }[duplicates]) {
-      yield anomaly("duplicate", `: copy ${earlier.length + 1}, after ${send.doubts} tries in doubt`);
-    }
+    const spare = spareCopies(reader, send, id);
+    if (earlier.length > spare) yield anomaly("duplicate", `: copy ${earlier.length + 1} of at most ${spare + 1}`);
     if (earlier.length > 0 || message.replayed) continue;
 
     // A retried message may stand at any of its tries, and one left in doubt may arrive at any later time.
@@ -75,6 +71,6 @@ function* checkMailbox({ sends, mail }: History, reader: string, duplicates: Dup
 }
 
 /** Every way in which the drained mailboxes break a promise. */
-export function check(history: History, duplicates: Duplicates): Anomaly[] {
-  return [...history.mail.keys()].flatMap((reader) => [...checkMailbox(history, reader, duplicates)]);
+export function check(history: History, spareCopies: SpareCopies): Anomaly[] {
+  return [...history.mail.keys()].flatMap((reader) => [...checkMailbox(history, reader, spareCopies)]);
 }

@@ -1,7 +1,8 @@
 import { AgentBus, BusError, type Input, type Message, type Output } from "@agentbus/client";
 import { expect, test } from "vitest";
+import { startPair } from "../federation/mesh.ts";
 import { startTestHub } from "../support/test-hub.ts";
-import { type LoadOptions, startLoad } from "./index.ts";
+import { type LoadOptions, type Site, startLoad } from "./index.ts";
 
 type Send = (input: Input<"send">) => Promise<Output<"send">>;
 
@@ -98,6 +99,30 @@ test("a copy after a try in doubt passes on a broker alone, and only with the sa
   expect(await kindsWith(copyAfterDoubt(same), broker)).toEqual([]);
   expect(await kindsWith(copyAfterDoubt(same))).toEqual(["duplicate"]);
   expect(await kindsWith(copyAfterDoubt(renamed), broker)).toEqual(["changed id"]);
+});
+
+test("a hub of a mesh may give a peer's message once more for each try that it left in doubt", async () => {
+  async function copiesRefused(terms: Partial<Site>, doubts: number) {
+    const { berlin, paris } = await startPair();
+    const sites = [
+      { hubId: "berlin", client: berlin.client },
+      { hubId: "paris", client: paris.client, relayDoubts: () => doubts, ...terms },
+    ];
+    const load = await startLoad({ sites, writers: 1, readers: 2, duplicates: "after-unknown" });
+    await load.more("accepted", 20);
+    await load.verify();
+    const mail = [...load.history.mail.values()].at(-1) as Message[];
+    mail.push(...mail.slice(0, 1), ...mail.slice(0, 1));
+    // The writer's own doubts excuse nothing at another hub.
+    for (const send of load.history.sends.values()) send.doubts = 5;
+    return load.anomalies().length;
+  }
+  const found = await Promise.all([
+    copiesRefused({}, 2),
+    copiesRefused({}, 1),
+    copiesRefused({ duplicates: "none" }, 2),
+  ]);
+  expect(found).toEqual([0, 1, 2]);
 });
 
 test("a message in doubt may be missing, or arrive at the place of its retry", async () => {

@@ -7,10 +7,11 @@ import { stringify } from "yaml";
 import { HubProcess, type HubProcessOptions } from "../support/hub-process.ts";
 import { tempFolder } from "../support/temp-folder.ts";
 
-export type RunningHub = Awaited<ReturnType<typeof runHub>>;
+export type RunningHub = ReturnType<typeof withSteps>;
 
 /** The options of a hub that dies if it keeps too much. */
-export const SMALL_HEAP = { nodeArgs: ["--max-old-space-size=200"] };
+export const heapOf = (mib: number) => ({ nodeArgs: [`--max-old-space-size=${mib}`] });
+export const SMALL_HEAP = heapOf(200);
 
 /** A hub process that is killed when the test ends. `config` is the content of its config.yaml. */
 export async function runHub({
@@ -21,6 +22,10 @@ export async function runHub({
   if (config) writeFileSync(join(home, "config.yaml"), stringify(config));
   const hub = await HubProcess.start({ home, ...options });
   onTestFinished(async () => void (await hub.kill()));
+  return withSteps(hub);
+}
+
+export function withSteps(hub: HubProcess) {
   return Object.assign(hub, {
     /** A client with the owner's token, which does not retry unless told to. */
     client(more: ConnectOptions = {}) {

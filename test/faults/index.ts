@@ -9,8 +9,8 @@ import { createClient } from "@agentbus/client";
 import { onTestFinished } from "vitest";
 import { Load, type LoadOptions, type Site } from "./load.ts";
 
-export type { Anomaly, Duplicates, Outcome } from "./check.ts";
-export { Load, type LoadOptions, type Report, type Site } from "./load.ts";
+export type { Anomaly, Outcome } from "./check.ts";
+export { type Duplicates, Load, type LoadOptions, type Report, type Site } from "./load.ts";
 export { type Random, SEED, seeded } from "./seed.ts";
 
 /** A `HubProcess` as a site. A hub from `startTestHub` is one already. In a mesh, give the hub's id too. */

@@ -2,7 +2,7 @@ import { EventEmitter, once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type AgentBus, BusError, type Input, type Message } from "@agentbus/client";
 import { randomTag } from "@agentbus/protocol";
-import { type Anomaly, check, type Duplicates, type History, type Outcome, type Send } from "./check.ts";
+import { type Anomaly, check, type History, type Outcome, type Send, type SpareCopies } from "./check.ts";
 import { type Random, SEED, seeded } from "./seed.ts";
 
 // Writers send unique payloads, direct and to a topic, and record how each call ended. Half of the readers read all
@@ -10,10 +10,17 @@ import { type Random, SEED, seeded } from "./seed.ts";
 // `verify`. Each writer then sends a last message to every mailbox: since order holds, a mailbox that has given all of
 // those has given everything.
 
+/** `none` is the embedded backend's promise. A broker may add a copy, with the same id, for each try in doubt. */
+export type Duplicates = "none" | "after-unknown";
+
 /** A way into the bus: one hub, one hub of a mesh, or one replica. */
 export interface Site {
   /** Needed in a mesh. Replicas have the same one, or none. */
   hubId?: string;
+  /** For a hub whose promise is not that of the others. */
+  duplicates?: Duplicates;
+  /** How many tries of its peers to hand it this message ended in doubt. Default 0. */
+  relayDoubts?(msgGroup: string): number;
   /** A new connection whose token may act as any agent. The load closes it. */
   client(): AgentBus;
 }
@@ -45,12 +52,14 @@ export interface Report extends Record<Outcome, number> {
   /** Tries that ended in doubt, including those that a retry then settled. */
   doubts: number;
   received: number;
+  /** How many of those were repeats. */
+  copies: number;
   anomalies: Anomaly[];
 }
 
 interface Party {
   readonly name: string;
-  readonly hubId: string | undefined;
+  readonly site: Site;
   readonly bus: AgentBus;
   readonly random: Random;
   tries: number;
@@ -89,7 +98,7 @@ export class Load {
       Array.from({ length }, (_, index): Party => {
         const site = sites[index % sites.length] as Site;
         const name = `${role}${index}-${this.#run}`;
-        return { name, hubId: site.hubId, bus: site.client().as(name), random: seeded(role + index, seed), tries: 0 };
+        return { name, site, bus: site.client().as(name), random: seeded(role + index, seed), tries: 0 };
       });
     this.#writers = parties("writer", writers);
     this.#readers = parties("reader", readers);
@@ -120,8 +129,9 @@ export class Load {
     const tries = { firstTry, lastTry: firstTry, doubts: 0 };
     const send: Send = { payload, writer: writer.name, recipients, outcome: "unknown", ...tries };
     this.history.sends.set(payload, send);
-    const to = reader && (reader.hubId === writer.hubId ? reader.name : `${reader.name}@${reader.hubId}`);
-    const scope = this.#options.sites.some(({ hubId }) => hubId !== writer.hubId) ? "commons" : "private";
+    const home = writer.site.hubId;
+    const to = reader && (reader.site.hubId === home ? reader.name : `${reader.name}@${reader.site.hubId}`);
+    const scope = this.#options.sites.some(({ hubId }) => hubId !== home) ? "commons" : "private";
     return { send, input: { ...(to ? { to } : { topic: this.topic }), payload, scope, idempotency_key: key } };
   }
 
@@ -207,9 +217,17 @@ export class Load {
     }
   }
 
+  /** Only doubts at the reader's own hub count: it must weed out the copies that other hubs have made. */
+  readonly #spareCopies: SpareCopies = (reader, send, msgGroup) => {
+    const { site } = this.#readers.find(({ name }) => name === reader) as Party;
+    if ((site.duplicates ?? this.#options.duplicates) === "none") return 0;
+    const writer = this.#writers.find(({ name }) => name === send.writer) as Party;
+    return writer.site.hubId === site.hubId ? send.doubts : (site.relayDoubts?.(msgGroup) ?? 0);
+  };
+
   /** Once every fault is healed: stops the writers, drains the mailboxes and checks them. */
   async finish(): Promise<Report> {
-    const { drainMs, duplicates, seed } = this.#options;
+    const { drainMs, seed } = this.#options;
     const deadline = setTimeout(() => void this.close(), drainMs);
     this.#phase = "sealing";
     this.#events.emit("ending");
@@ -223,8 +241,14 @@ export class Load {
 
     const totals = { accepted: 0, refused: 0, unknown: 0 };
     for (const { outcome } of this.history.sends.values()) totals[outcome]++;
-    const received = [...this.history.mail.values()].reduce((sum, { length }) => sum + length, 0);
-    return { seed, ...totals, doubts: this.tries.unknown, received, anomalies: check(this.history, duplicates) };
+    const mailboxes = [...this.history.mail.values()];
+    const received = mailboxes.flat().length;
+    const copies = received - mailboxes.flatMap((mail) => [...new Set(mail.map(({ payload }) => payload))]).length;
+    return { seed, ...totals, doubts: this.tries.unknown, received, copies, anomalies: this.anomalies() };
+  }
+
+  anomalies() {
+    return check(this.history, this.#spareCopies);
   }
 
   /** `finish`, which throws if a promise was broken. */

@@ -65,7 +65,8 @@ export function brokerKill(role: string, broker: Broker): Fault {
 }
 
 export function brokerFaults(broker: Broker): Fault[] {
-  return [...networkFaults("hub to broker", broker.proxy as FaultProxy), brokerKill("broker", broker)];
+  const proxy = broker.proxy as FaultProxy;
+  return [...networkFaults("hub to broker", proxy), halfOpen("hub to broker", proxy), brokerKill("broker", broker)];
 }
 
 export function diskFaults(hub: HubProcess): Fault[] {

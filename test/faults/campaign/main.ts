@@ -11,15 +11,23 @@ const ALL = ["embedded", ...BROKER_NAMES, ...BROKER_NAMES.map((name) => `replica
 
 /** The tests of what needs a script: power loss, wipes, clocks, floods, damaged records, long outages and keys. */
 function scriptedFor(target: string) {
-  if (target === "embedded") return ["test/faults/*.test.ts", "test/tasks/kills.test.ts"];
-  if (target.startsWith("mesh")) return ["test/federation/{faults,topologies,trust,messages,backends}.test.ts"];
-  if (target.startsWith("replicas")) return ["test/replicas/*.{test,slow}.ts"];
-  return [`test/behaviour/${target}.test.ts`];
+  if (target === "embedded") {
+    return [
+      "test/faults/*.{test,slow}.ts",
+      "test/behaviour/embedded.test.ts",
+      "test/tasks/{kills,failed-commits}.test.ts",
+      "packages/hub/test/{auth,issuer,bad-input}.test.ts",
+    ];
+  }
+  if (target.startsWith("mesh")) return ["test/federation/{faults,topologies,trust,messages,backends,homes}.test.ts"];
+  const onBrokers = "test/faults/campaign/scripted.campaign.ts";
+  if (target.startsWith("replicas")) return [onBrokers, "test/replicas/*.{test,slow}.ts"];
+  return [onBrokers, `test/behaviour/${target}.test.ts`, `packages/storage/test/backends/${target}*.{test,slow}.ts`];
 }
 
 const text = { type: "string" } as const;
 const { values } = parseArgs({
-  options: { seed: text, targets: text, faults: text, seconds: text, "random-only": { type: "boolean" } },
+  options: { seed: text, targets: text, faults: text, seconds: text, named: text, "random-only": { type: "boolean" } },
 });
 
 function wholeNumber(option: "seed" | "faults" | "seconds") {
@@ -43,11 +51,16 @@ const vitest = await startVitest("test", [], {
   // Node loads the built packages far faster than Vite does.
   server: { deps: { external: [/\/packages\/[^/]+\/dist\//] } },
   fileParallelism: false,
+  testNamePattern: values.named,
+  testTimeout: 300_000,
+  hookTimeout: 300_000,
   env: { FAULT_SEED: String(seed) },
   provide: {
     campaign: { targets, faults: wholeNumber("faults") ?? 100, seconds: wholeNumber("seconds"), resultsFile },
   },
 });
+const tests = vitest.state.getTestModules().flatMap(({ children }) => [...children.allTests()]);
+const count = (state: string) => tests.filter((test) => test.result().state === state).length;
 await vitest.close();
 
 const lines = readFileSync(resultsFile, "utf8").split("\n").slice(0, -1);
@@ -56,5 +69,8 @@ const results = lines.map((line) => JSON.parse(line));
 const sum = (key: string) => results.reduce((total, result) => total + result[key], 0);
 console.log(lines.join("\n"));
 console.log(
-  `Seed ${seed}: ${results.length} of ${targets.length} targets passed, with ${sum("faults")} faults and ${sum("accepted")} accepted messages`,
+  `Random faults: ${results.length} of ${targets.length} targets passed, with ${sum("faults")} faults, ${sum("accepted")} accepted messages and ${sum("copies")} allowed copies`,
+);
+console.log(
+  `Seed ${seed} ${process.exitCode ? "FAILED" : "passed"}: ${count("passed")} tests passed, ${count("failed")} failed and ${count("skipped")} were skipped`,
 );

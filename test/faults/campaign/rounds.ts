@@ -39,7 +39,7 @@ async function inTime(step: Promise<unknown>, story: string[]) {
 export async function runRounds(target: Target, { faults, until = Infinity, seed = SEED, onRound }: Plan) {
   const random = seeded("faults", seed);
   const story: string[] = [];
-  const totals = { accepted: 0, received: 0, doubts: 0 };
+  const totals = { accepted: 0, received: 0, copies: 0, doubts: 0 };
   const hasMore = () => story.length < faults && performance.now() < until;
   const agent = (name: string) => {
     const bus = createClient({ ...target.taskDoor, agent: name, retryMs: 2 * RECOVERY_MS, env: {} });
@@ -62,7 +62,7 @@ export async function runRounds(target: Target, { faults, until = Infinity, seed
     const [report] = await Promise.all([load.verify(), tasks.verify()]).catch((cause) => {
       throw new Error(`a promise was broken after: ${story.slice(-FAULTS_PER_ROUND).join("; ")}`, { cause });
     });
-    for (const key of ["accepted", "received", "doubts"] as const) totals[key] += report[key];
+    for (const key of ["accepted", "received", "copies", "doubts"] as const) totals[key] += report[key];
     onRound?.({ faults: story.length, ...totals });
   }
   const kinds: Record<string, number> = {};

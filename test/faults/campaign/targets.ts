@@ -17,6 +17,7 @@ import {
   pause,
   processFaults,
 } from "./faults.ts";
+import { watchRelays } from "./relay-watch.ts";
 
 /** Something running that ends with the test, the load to put on it, and what may go wrong with it. */
 export interface Target {
@@ -28,7 +29,7 @@ export interface Target {
 
 const PAST_THE_LEASE_MS = 6000;
 
-async function runBroker(name: BrokerName, proxied = true) {
+export async function runBroker(name: BrokerName, proxied = true) {
   const broker = await startBroker(name, { proxied });
   onTestFinished(() => broker.stop());
   return broker;
@@ -47,7 +48,8 @@ export async function oneHub(backend?: BrokerName): Promise<Target> {
   const broker = backend && (await runBroker(backend));
   const hub = await runHub({ env: broker?.env });
   const front = await frontOf(hub.url, hub.ownerToken);
-  const storageFaults = broker ? brokerFaults(broker) : canTrace() ? diskFaults(hub) : [];
+  // On a broker the home's disk still holds the state.
+  const storageFaults = [...(broker ? brokerFaults(broker) : []), ...(canTrace() ? diskFaults(hub) : [])];
   return {
     load: { sites: [front.site], duplicates: broker ? "after-unknown" : "none", readers: 4, burst: 128 },
     taskDoor: front.door,
@@ -80,13 +82,19 @@ async function replicas(backend: BrokerName): Promise<Target> {
   };
 }
 
+async function watched(site: ProcessSite) {
+  return { ...site, ...(await watchRelays(site.url)), duplicates: "after-unknown" as const };
+}
+
 /**
  * A ring of five hubs, one on each backend, so a topic message has two paths to each. A hub that loses touch with its
- * broker may deliver a peer's batch twice: so only a mesh whose brokers are left alone is held to one copy.
+ * broker may store a peer's batch twice: so where brokers break, each hub's answers to its peers are watched.
  */
 async function mesh(breaksBrokers: boolean): Promise<Target> {
   const brokers = await Promise.all(BROKER_NAMES.map((name) => runBroker(name, breaksBrokers)));
-  const sites = await Promise.all([startSite("embedded"), ...brokers.map(({ name, env }) => startSite(name, { env }))]);
+  const hubs = await Promise.all([startSite("embedded"), ...brokers.map(({ name, env }) => startSite(name, { env }))]);
+  // The watch would hide a link's faults from the hub behind it, so a mesh with sound brokers goes without.
+  const sites = await Promise.all(hubs.map((site, index) => (breaksBrokers && index > 0 ? watched(site) : site)));
   const at = (index: number) => sites.at(index % sites.length) as ProcessSite;
   const faults = processFaults("embedded hub", () => at(0).hub);
   for (const [index, site] of sites.entries()) {
@@ -101,9 +109,8 @@ async function mesh(breaksBrokers: boolean): Promise<Target> {
   }
   if (breaksBrokers)
     faults.push(...brokers.flatMap(brokerFaults).map((fault) => ({ ...fault, weight: fault.weight / 2 })));
-  const duplicates = breaksBrokers ? "same-id" : "none";
   return {
-    load: { sites, duplicates, writers: 5, readers: 5, burst: 16, pauseMs: 50 },
+    load: { sites, writers: 5, readers: 5, burst: 16, pauseMs: 50 },
     taskDoor: { url: at(0).url, token: at(0).hub.ownerToken },
     faults,
   };
