@@ -100,7 +100,7 @@ export const configSchema = z.strictObject({
   nats_bridge: natsBridgeSettings.optional(),
   log_level: fields.keyword(["debug", "info", "warn", "error", "silent"]).default("info"),
   limits,
-  retention: settingsLike(DEFAULT_RETENTION, () => z.preprocess(String, fields.duration)),
+  retention: settingsLike(DEFAULT_RETENTION, () => fields.durationSetting),
   replicas: replicaSettings(wholeNumber(0, 65_535)).prefault({}),
   ...storageSettings.shape,
 });

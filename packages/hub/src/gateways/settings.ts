@@ -7,8 +7,7 @@ import { z } from "zod";
 const workers = z.strictObject({
   topic: fields.checkedString(claimPattern),
   concurrency: z.int().min(1).max(1000).default(10),
-  timeout: z
-    .preprocess(String, fields.duration)
+  timeout: fields.durationSetting
     .refine((ms) => ms >= SECOND && ms <= 7 * DAY, { error: "give a time from 1s to 7d" })
     .default(5 * MINUTE),
 });

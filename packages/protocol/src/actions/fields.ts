@@ -36,6 +36,9 @@ export const duration = checkedString((text) => {
   throw new Error(`${quote(text)} is not a length of time: write a number and a unit, such as 90s, 12h or 30d`);
 });
 
+/** The same in a file, where a bare number is told that it needs a unit. */
+export const durationSetting = z.preprocess((value) => (typeof value === "number" ? String(value) : value), duration);
+
 /** Any JSON value. Its key must be one that `parseKeepingRaw` leaves as text. */
 export const json: z.ZodType<RawJson, unknown> = z.unknown().pipe(z.instanceof(RawJson));
 
