@@ -1,5 +1,5 @@
 import { type Caller, type Context, failureOf } from "@agentbus/core";
-import { type FeedItem, MIB, parseKeepingRaw, type RawJson } from "@agentbus/protocol";
+import { BusError, type FeedItem, KIB, MIB, parseKeepingRaw, type RawJson } from "@agentbus/protocol";
 import type { WebSocket } from "ws";
 import type { Service } from "../service.ts";
 import { Channel } from "./channel.ts";
@@ -7,8 +7,22 @@ import { type FromHolder, type Notice, packBatch, packReply, type Request } from
 
 /** A follower that leaves this much unread is cut off, so that it cannot use up the holder's memory. */
 const UNSENT_BYTES = 256 * MIB;
+/** Well before that, large answers are shed as a stream sheds them, so that one greedy client does not cut off the rest. */
+const CLOGGED_BYTES = 32 * MIB;
+const LARGE_ANSWER = 64 * KIB;
 
 type Result = { value?: unknown; texts?: string[] };
+
+const isLarge = ({ texts = [] }: Result): boolean => texts.reduce((sum, { length }) => sum + length, 0) >= LARGE_ANSWER;
+
+/** What stands in for a large answer: a feed's batch is counted as dropped, and a call is told to retry. */
+function shed({ verb }: Request, { value }: Result): Result {
+  if (verb === "next")
+    return packBatch([{ dropped: (value as number[]).reduce((sum, count) => sum + (count || 1), 0) }]);
+  return packReply(
+    new BusError("unavailable", "this replica has too many large replies on their way: retry").toFailure(),
+  );
+}
 
 /** One follower, as the holder sees it. Its requests start in the order in which they were made. */
 export class FollowerSession {
@@ -53,7 +67,11 @@ export class FollowerSession {
     else {
       const { id } = request;
       this.#run(request, input).then(
-        ({ value, texts }) => this.#answer({ id, value }, texts),
+        (result) => {
+          const isShed = this.socket.bufferedAmount >= CLOGGED_BYTES && isLarge(result);
+          const { value, texts } = isShed ? shed(request, result) : result;
+          this.#answer({ id, value }, texts);
+        },
         (error) => this.#answer({ id, error: failureOf(error, this.events, "a forwarded call").error }),
       );
     }
