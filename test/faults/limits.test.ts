@@ -1,9 +1,13 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import type { AgentBus } from "@agentbus/client";
-import { KIB } from "@agentbus/protocol";
+import { loadConfig } from "@agentbus/hub";
+import { KIB, MIB } from "@agentbus/protocol";
 import { ACTIONS } from "@agentbus/protocol/actions";
 import { expect, test } from "vitest";
 import { payloads, range, refusal, sendAll } from "../behaviour/steps.ts";
 import { openStream } from "../support/raw-stream.ts";
+import { tempFolder } from "../support/temp-folder.ts";
 import { granted } from "./granted.ts";
 import { runHub, SMALL_HEAP } from "./hub-steps.ts";
 
@@ -95,4 +99,21 @@ test("a stream holds 20,000 waits, and refuses each one more", async () => {
   await stream.until((replies) => replies.length >= 20_000);
   expect(stream.replies[0]).toMatchObject({ call: 20_000, error: refusal("too_large", /20000 open waits/) });
   expect(stream.replies.at(-1)).toMatchObject({ call: 39_999, error: refusal("too_large") });
+});
+
+test.each([
+  ["payload_bytes", 64 * MIB],
+  ["nesting", 1000],
+  ["request_bytes", 256 * MIB],
+  ["receive_messages", 2000],
+  ["receive_bytes", 64 * MIB],
+])("limits.%s can be set to %i and no higher", (key, most) => {
+  const AGENT_BUS_HOME = tempFolder();
+  const load = (value: number) => {
+    writeFileSync(join(AGENT_BUS_HOME, "config.yaml"), `limits: { ${key}: ${value} }`);
+    return loadConfig({ env: { AGENT_BUS_HOME } }).limits;
+  };
+  expect(load(most)).toMatchObject({ [key]: most });
+  for (const value of [most + 1, 2 ** 50])
+    expect(() => load(value)).toThrow(new RegExp(`${key}.*most allowed is ${most}`));
 });

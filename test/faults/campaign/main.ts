@@ -51,6 +51,8 @@ const vitest = await startVitest("test", [], {
   // Node loads the built packages far faster than Vite does.
   server: { deps: { external: [/\/packages\/[^/]+\/dist\//] } },
   fileParallelism: false,
+  reporters: ["verbose"],
+  hideSkippedTests: true,
   testNamePattern: values.named,
   testTimeout: 300_000,
   hookTimeout: 300_000,
