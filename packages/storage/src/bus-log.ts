@@ -74,8 +74,12 @@ export interface BusLog<Position = unknown> {
   /**
    * Removes every entry up to and including this one. `read` and `depth` reflect that from the moment of the call; the
    * promise resolves once it is stored. If it rejects, the entries may return. Repeating it is harmless.
+   * An `unhurried` one may wait a moment to share the sync of the next append.
    */
-  ack(mailbox: Mailbox, position: Position): Promise<void>;
+  ack(mailbox: Mailbox, position: Position, unhurried?: boolean): Promise<void>;
+
+  /** Ends the wait of unhurried acks. */
+  hurry?(): void;
 
   /** The number of unacknowledged entries, from memory. What others wrote into a broker may show only after a read. */
   depth(mailbox: Mailbox): number;

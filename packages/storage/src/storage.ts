@@ -10,6 +10,8 @@ import type { Backend } from "./settings.ts";
 import { type BackupOptions, writeBackup } from "./sqlite/backup.ts";
 import type { StateStore, StateWrite } from "./state-store.ts";
 
+const DISK_CHECK_MS = 50;
+
 export interface Commit {
   readonly records?: readonly LogRecord[];
   readonly stateWrites?: readonly StateWrite[];
@@ -36,7 +38,7 @@ export interface Storage {
    */
   readonly writeAhead?: (row: StateWrite) => void;
 
-  /** The room left on the hub's own disk. */
+  /** The room left on the hub's own disk, as of a moment ago. */
   freeBytes(): number;
 
   /** Writes a backup while commits go on. Only the embedded log has all of a hub in its home. */
@@ -83,6 +85,16 @@ function notingTenants(commit: Storage["commit"], noted: Set<string>): Storage["
   };
 }
 
+function freeBytesOf(home: string): Storage["freeBytes"] {
+  let last = { time: Number.NEGATIVE_INFINITY, free: 0 };
+  return () => {
+    if (performance.now() - last.time < DISK_CHECK_MS) return last.free;
+    const { bavail, bsize } = statfsSync(home);
+    last = { time: performance.now(), free: bavail * bsize };
+    return last.free;
+  };
+}
+
 /** The memory backend changes nothing in the home, but the home may hold another backend's mail. */
 async function refuseStrandingForMemory(options: StorageOptions): Promise<void> {
   if (!existsSync(databaseFile(options.home))) return;
@@ -116,10 +128,7 @@ export async function openStorage(options: StorageOptions): Promise<Storage> {
       commit: notingTenants(ahead ? (given) => commit(ahead.clearing(given)) : commit, await notedTenants(state)),
       writeAhead: ahead?.add,
       commitsAtomically: !isBroker(backend),
-      freeBytes: () => {
-        const { bavail, bsize } = statfsSync(options.home);
-        return bavail * bsize;
-      },
+      freeBytes: freeBytesOf(options.home),
       backUp: backend === "embedded" ? (path, how) => writeBackup(logs.database, path, how) : undefined,
       close: () => (closed ??= release(logs, backend, log).finally(() => state.close())),
     };

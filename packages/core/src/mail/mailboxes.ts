@@ -111,7 +111,7 @@ export class Mailboxes {
   }
 
   /** Acknowledges up to the entry with this stamp if that is still near the head, and otherwise nothing. */
-  ack(mailbox: Mailbox, stamp: string): Promise<Acked> {
+  ack(mailbox: Mailbox, stamp: string, unhurried = false): Promise<Acked> {
     return this.#turns.take(mailbox.key, async () => {
       const handed = this.#handed.get(mailbox.key);
       if (handed?.stamp !== stamp || this.#aside.has(mailbox.key)) return this.#searchAndAck(mailbox, stamp);
@@ -120,7 +120,7 @@ export class Mailboxes {
         const again = await this.#turns.take(mailbox.key, () => this.#searchAndAck(mailbox, stamp, error));
         await again.stored;
       };
-      const { stored, count } = this.#ackCounting(mailbox, handed.position, []);
+      const { stored, count } = this.#ackCounting(mailbox, handed.position, [], unhurried);
       return { stored: stored.catch(retry), count };
     });
   }
@@ -146,15 +146,15 @@ export class Mailboxes {
     return { stored: earlierFailure ? Promise.reject(earlierFailure) : Promise.resolve() };
   }
 
-  #ackCounting(mailbox: Mailbox, position: unknown, passed: string[]): Acked {
+  #ackCounting(mailbox: Mailbox, position: unknown, passed: string[], unhurried = false): Acked {
     const before = this.unread(mailbox);
-    const stored = this.#ackPosition(mailbox, position, passed);
+    const stored = this.#ackPosition(mailbox, position, passed, unhurried);
     return { stored, count: before - this.unread(mailbox) };
   }
 
-  async #ackPosition(mailbox: Mailbox, position: unknown, passed: string[]): Promise<void> {
+  async #ackPosition(mailbox: Mailbox, position: unknown, passed: string[], unhurried: boolean): Promise<void> {
     const { log, commit } = this.context.storage;
-    const stored = log.ack(mailbox, position);
+    const stored = log.ack(mailbox, position, unhurried);
     this.#headTimes.delete(mailbox.key);
     const notes = this.#aside.get(mailbox.key);
     if (!notes) return stored;

@@ -17,7 +17,7 @@ export function receiveHandlers({ context, mailboxes, missed, waiters }: Parts):
   const { limits } = context;
 
   /** The acks are in effect once this resolves. */
-  async function acknowledge(inbox: Inbox, cursor: Cursor): Promise<Acked> {
+  async function acknowledge(inbox: Inbox, cursor: Cursor, unhurried = false): Promise<Acked> {
     const storing: Promise<void>[] = [];
     const track = (stored: Promise<void>): void => {
       // It may fail before the other mailbox has been searched, and is awaited only after that.
@@ -27,7 +27,7 @@ export function receiveHandlers({ context, mailboxes, missed, waiters }: Parts):
     for (const kind of INBOX_KINDS) {
       const stamp = cursor[kind];
       if (stamp === undefined) continue;
-      const { stored, count } = await mailboxes.ack(inbox[kind], stamp);
+      const { stored, count } = await mailboxes.ack(inbox[kind], stamp, unhurried);
       track(stored);
       if (count) context.events.emit("acknowledged", inbox[kind].tenant, count);
     }
@@ -81,7 +81,7 @@ export function receiveHandlers({ context, mailboxes, missed, waiters }: Parts):
     async receive({ since, wait_ms: ms = 0, limit, max_bytes }, actor, signal) {
       const inbox = inboxOf(actor);
       // An ack that cannot be stored only repeats mail after a restart, which is no reason to stop a reader.
-      const stored = (await acknowledge(inbox, parseCursor(actor, since))).stored.catch(() => {});
+      const stored = (await acknowledge(inbox, parseCursor(actor, since), true)).stored.catch(() => {});
       const mostMessages = Math.min(limit ?? limits.receive_messages, limits.receive_messages);
       const mostBytes = Math.min(max_bytes ?? limits.receive_bytes, limits.receive_bytes);
       const batch = await waiters.until(
@@ -89,6 +89,8 @@ export function receiveHandlers({ context, mailboxes, missed, waiters }: Parts):
         ({ bodies, missed }) => bodies.length + missed > 0,
         { keys: [inbox.direct.key, inbox.topic.key], ms, signal },
       );
+      // Until now the ack could wait for the commit of the next message, which halves the syncs of a conversation.
+      context.storage.log.hurry?.();
       // A reader with a backlog is back at once, and waiting out a sync for each batch would halve its pace.
       if (!batch.more) await stored;
       return {

@@ -41,6 +41,11 @@ interface WrittenSegment {
   readonly indexes: ReadonlyMap<Queue, number[]>;
 }
 
+interface Gathering {
+  readonly records: LogRecord[];
+  readonly stored: Promise<void>;
+}
+
 export class EmbeddedLog implements BusLog<number> {
   readonly durability: Durability;
   readonly #segments: Segments;
@@ -50,7 +55,7 @@ export class EmbeddedLog implements BusLog<number> {
   // Changes that memory already shows, for the next batch. One that fails puts them back.
   #changedQueues = new Set<Queue>();
   #finishedSegments = new Set<number>();
-  #gathering: { records: LogRecord[]; stored: Promise<void> } | undefined;
+  #gathering: Gathering | undefined;
   #lastQueueId = 0;
   #lastSegmentId = 0;
   #lastPublishedId = 0;
@@ -120,12 +125,21 @@ export class EmbeddedLog implements BusLog<number> {
   }
 
   append(records: readonly LogRecord[]): Promise<void> {
+    const gathering = this.#nextWrite(false);
+    for (const record of records) gathering.records.push(record);
+    return gathering.stored;
+  }
+
+  #nextWrite(unhurried: boolean): Gathering {
     if (!this.#gathering || !this.database.isGathering(this.#gathering.stored)) {
-      const gathered: LogRecord[] = [];
-      this.#gathering = { records: gathered, stored: this.database.write(this.#writeOf(gathered)) };
-    }
-    for (const record of records) this.#gathering.records.push(record);
-    return this.#gathering.stored;
+      const records: LogRecord[] = [];
+      this.#gathering = { records, stored: this.database.write(this.#writeOf(records), unhurried) };
+    } else if (!unhurried) this.database.hurry();
+    return this.#gathering;
+  }
+
+  hurry(): void {
+    this.database.hurry();
   }
 
   #writeOf(records: readonly LogRecord[]): Write {
@@ -194,13 +208,13 @@ export class EmbeddedLog implements BusLog<number> {
     return entries;
   }
 
-  ack(mailbox: Mailbox, position: number): Promise<void> {
+  ack(mailbox: Mailbox, position: number, unhurried = false): Promise<void> {
     const queue = this.#queues.get(mailbox.key);
     if (queue && position > queue.acked) {
       queue.acked = position;
       this.#remove(queue, position);
     }
-    return this.append([]);
+    return this.#nextWrite(unhurried).stored;
   }
 
   #remove(queue: Queue, last: number): void {

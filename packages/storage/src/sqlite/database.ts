@@ -1,7 +1,5 @@
-import { fdatasync, fdatasyncSync } from "node:fs";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { promisify } from "node:util";
-import { errorMessage, KIB, SECOND } from "@agentbus/protocol";
+import { errorMessage, SECOND } from "@agentbus/protocol";
 import type { Database as Sql } from "better-sqlite3";
 import { BusLogUnavailable } from "../bus-log.ts";
 import { FrameWriter } from "./frames.ts";
@@ -11,11 +9,8 @@ import { Tables } from "./tables.ts";
 // the log, one sync. The sync runs on the thread pool, so a slow disk delays only the writers. The tables show a batch
 // once it is on disk, and never one that failed.
 
-/** A small commit on a fast disk is synced in place, since the trip to the thread pool would take as long again. */
-const QUICK_SYNC = { ms: 0.5, bytes: Number(process.env.QS ?? 16) * KIB };
+const LINGER_MS = 5;
 const PROBE_MS = SECOND;
-
-const sync = promisify(fdatasync);
 
 /** One part of a batch. */
 export interface Write {
@@ -26,6 +21,8 @@ export interface Write {
 
 interface Batch {
   writes: Write[];
+  isDue: boolean;
+  timer: NodeJS.Timeout | undefined;
   stored: Promise<void>;
   settle(error?: Error): void;
 }
@@ -35,7 +32,7 @@ function newBatch(): Batch {
   const stored = new Promise<void>((resolve, reject) => {
     settle = (error) => (error ? reject(error) : resolve());
   });
-  return { writes: [], stored, settle };
+  return { writes: [], isDue: false, timer: undefined, stored, settle };
 }
 
 export class Database {
@@ -48,7 +45,6 @@ export class Database {
   readonly #frame = new FrameWriter();
   #gathering: Batch | undefined;
   #syncing = false;
-  #lastSyncMs = 0;
   #probeTimer: NodeJS.Timeout | undefined;
 
   /** Opens the file at `path`, or with none a database in memory. */
@@ -62,14 +58,21 @@ export class Database {
   }
 
   /** Adds to the next batch. All writes of one tick share it. Resolves once that is on disk. */
-  write(write: Write): Promise<void> {
-    if (!this.#gathering) {
-      this.#gathering = newBatch();
-      // The second turn lets the sends that came in with an ack share its sync, instead of waiting for it.
-      if (!this.#syncing) setImmediate(setImmediate, this.#flush);
-    }
+  write(write: Write, unhurried = false): Promise<void> {
+    this.#gathering ??= newBatch();
     this.#gathering.writes.push(write);
+    if (unhurried) this.#gathering.timer ??= setTimeout(() => this.hurry(), LINGER_MS);
+    else this.hurry();
     return this.#gathering.stored;
+  }
+
+  /** Starts the next batch as soon as it can, even if all its writes are unhurried. */
+  hurry(): void {
+    if (!this.#gathering || this.#gathering.isDue) return;
+    this.#gathering.isDue = true;
+    clearTimeout(this.#gathering.timer);
+    // The second turn lets the sends that came in with an ack share its sync, instead of waiting for it.
+    if (!this.#syncing) setImmediate(setImmediate, this.#flush);
   }
 
   /** Whether the batch that `write` gave this promise for has yet to run. */
@@ -97,11 +100,7 @@ export class Database {
     for (const write of writes) write.addTo(frame);
     if (!tables.files) return tables.take(frame.changes, 0, frame.records);
     const bytes = frame.seal(tables.files.series);
-    const descriptor = tables.files.write(tables.place, bytes);
-    const start = performance.now();
-    if (bytes.length > QUICK_SYNC.bytes || this.#lastSyncMs > QUICK_SYNC.ms) await sync(descriptor);
-    else fdatasyncSync(descriptor);
-    this.#lastSyncMs = performance.now() - start;
+    await tables.files.store(tables.place, bytes);
     tables.take(frame.changes, bytes.length);
     if (this.backups > 0) tables.trySave();
   }
@@ -114,7 +113,7 @@ export class Database {
     this.outage = failure?.message;
     batch.settle(failure);
     if (failure) this.#probeTimer ??= setTimeout(this.#probe, PROBE_MS).unref();
-    if (this.#gathering) setImmediate(this.#flush);
+    if (this.#gathering?.isDue) setImmediate(this.#flush);
   }
 
   /** A hub that is not ready gets no calls, so it must find out by itself that the disk works again. */
@@ -144,6 +143,7 @@ export class Database {
   }
 
   async close(): Promise<void> {
+    this.hurry();
     while (this.#gathering || this.#syncing) await nextTurn();
     this.tables.close();
   }

@@ -1,6 +1,8 @@
 import {
   closeSync,
   existsSync,
+  fdatasync,
+  fdatasyncSync,
   fsyncSync,
   ftruncateSync,
   mkdirSync,
@@ -12,11 +14,19 @@ import {
   writeSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
+import { promisify } from "node:util";
 import { KIB, MIB } from "@agentbus/protocol";
 
 const FILE_BYTES = 32 * MIB;
-/** A sync that lengthens a file must also commit the file system's journal, so small frames go into room made ahead. */
-const PADDING = Buffer.alloc(Number(process.env.PAD ?? 64) * KIB);
+// A sync that lengthens a file must also commit the file system's journal, which doubles its time. So zeros are written
+// ahead, enough for many frames like the last. For a large frame they would cost more than they save.
+const FRAMES_AHEAD = 64;
+const LARGE_FRAME_BYTES = 256 * KIB;
+const ZEROS = Buffer.alloc(2 * MIB);
+/** A quicker sync than this is made in place, since the trip to the thread pool would take as long again. */
+const QUICK_SYNC_MS = 0.5;
+
+const syncOnPool = promisify(fdatasync);
 
 /** A point in the log: a file's number, and how much of it comes before. */
 export interface Place {
@@ -40,18 +50,12 @@ function syncFolder(path: string): void {
   }
 }
 
-function writeAt(descriptor: number, bytes: Buffer, position: number): void {
-  // A disk that fills up takes a part, and fails only the next write.
-  for (let done = 0; done < bytes.length; ) {
-    done += writeSync(descriptor, bytes, done, bytes.length - done, position + done);
-  }
-}
-
 /** The numbered files of one database's log, in the folder `log` beside it. */
 export class LogFiles {
   readonly #folder: string;
   readonly #prefix: string;
   #open: { file: number; descriptor: number; size: number } | undefined;
+  #lastSyncMs = 0;
 
   constructor(
     databasePath: string,
@@ -103,17 +107,24 @@ export class LogFiles {
     return descriptor;
   }
 
-  /** Writes a frame without syncing it, and gives the descriptor to sync. */
-  write(place: Place, frame: Buffer): number {
+  /** Writes a frame and syncs it. A slow disk holds up only those who wait for this. */
+  async store(place: Place, frame: Buffer): Promise<void> {
     const descriptor = this.descriptorAt(place);
     const open = this.#open as { size: number };
     const end = place.end + frame.length;
-    writeAt(descriptor, frame, place.end);
-    if (end > open.size && frame.length < PADDING.length / 4) {
-      writeAt(descriptor, PADDING, end);
-      open.size = end + PADDING.length;
+    // A disk that fills up takes a part of a write, and fails only the next.
+    for (let done = 0; done < frame.length; ) {
+      done += writeSync(descriptor, frame, done, frame.length - done, place.end + done);
     }
-    return descriptor;
+    const lengthens = end > open.size;
+    if (lengthens && frame.length <= LARGE_FRAME_BYTES) {
+      open.size = end + writeSync(descriptor, ZEROS, 0, Math.min(frame.length * FRAMES_AHEAD, ZEROS.length), end);
+    }
+    if (lengthens) return syncOnPool(descriptor);
+    const start = performance.now();
+    if (this.#lastSyncMs > QUICK_SYNC_MS) await syncOnPool(descriptor);
+    else fdatasyncSync(descriptor);
+    this.#lastSyncMs = performance.now() - start;
   }
 
   /** Takes back a frame that failed. After a failed sync it would still read well, and not be on the disk. */
