@@ -19,6 +19,11 @@ function warnOfMissed(count: number): void {
   process.emitWarning(`${count} messages were missed: the mailbox was full, or they expired`, "AgentBusWarning");
 }
 
+/** The promises of a long wait are old to the collector, and would keep every message of their reply from dying young. */
+export function takeMessages(batch: { messages: Message[] }): Message[] {
+  return batch.messages.splice(0);
+}
+
 export async function* messages(
   bus: AgentBus,
   { signal, limit, onMissed = warnOfMissed }: MessagesOptions = {},
@@ -34,7 +39,7 @@ export async function* messages(
       finished = undefined;
       if (missed) onMissed(missed);
       let acknowledgedAt = performance.now();
-      for (const message of batch.messages) {
+      for (const message of takeMessages(batch)) {
         if (isStopped()) return;
         if (finished && performance.now() - acknowledgedAt > LONGEST_UNACKNOWLEDGED_MS) {
           await bus.call("ack", finished, patiently);

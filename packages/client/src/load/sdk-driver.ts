@@ -1,4 +1,5 @@
 import type { AgentBus } from "../agent-bus.ts";
+import { takeMessages } from "../messages.ts";
 import type { Driver, Reader, ReaderOptions } from "./driver.ts";
 import type { Payload } from "./payload.ts";
 
@@ -18,7 +19,7 @@ export function sdkDriver(
     const readBatch = async (): Promise<void> => {
       const batch = await client.receive({ since: cursor, wait_ms: WAIT_MS, limit: window });
       cursor = batch.cursor;
-      for (const { payload } of batch.messages) onMessage(payload as Payload);
+      for (const { payload } of takeMessages(batch)) onMessage(payload as Payload);
     };
     const loop = async (): Promise<never> => {
       for (;;) await readBatch();
