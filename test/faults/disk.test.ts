@@ -94,11 +94,11 @@ describeWithMounts("on a small disk", () => {
     const [alice, bob] = [hub.client(), hub.client({ agent: "bob", retryMs: 10_000 })];
     await sendAll(alice, { to: "bob" }, range(3));
     disk.fill(2 * MIB);
+    await eventually(async () => expect(await hub.readiness()).toBe(503));
 
     await expect(alice.send({ to: "bob", payload: "refused" })).rejects.toMatchObject(
       refusal("unavailable", "reserve"),
     );
-    expect(await hub.readiness()).toBe(503);
     await bob.ack({ cursor: (await bob.receive({ limit: 2 })).cursor });
     await hub.restart();
     disk.free();

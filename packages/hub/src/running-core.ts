@@ -1,6 +1,6 @@
 import type { KeyObject } from "node:crypto";
 import type { EventEmitter } from "node:events";
-import { type Context, type Core, type Policy, startCore } from "@agentbus/core";
+import { type Context, type Core, type Policy, startCore, whyNotReady } from "@agentbus/core";
 import { BusError } from "@agentbus/protocol";
 import { type Lease, openStorage } from "@agentbus/storage";
 import { checkedDoors } from "./auth/checked-doors.ts";
@@ -44,10 +44,9 @@ export interface Term {
   onRevoked?(): void;
 }
 
-function checkReady({ storage, limits }: Context): void {
-  // The backend's own words name its address, which is not for those without a token.
-  if (storage.log.outage) throw new BusError("unavailable", `the ${storage.backend} log backend is unavailable`);
-  if (storage.freeBytes() < limits.disk_reserve_bytes) throw new BusError("unavailable", "the disk is nearly full");
+function checkReady(context: Context): void {
+  const why = whyNotReady(context);
+  if (why) throw new BusError("unavailable", why);
 }
 
 /** The events outlive a replica's term. The result removes those who have begun to listen since, such as its audit. */

@@ -24,7 +24,7 @@ export type {
 export { type Clock, DAY, formatTime, HOUR, MINUTE, SECOND, systemClock } from "./clock.ts";
 export { BusError, ERROR_STATUS, type ErrorBody, type ErrorCode, errorMessage, type Failure, quote } from "./errors.ts";
 export { HOME_FILES, isLoopback, type LocalAddress, type LocalProof, proofText } from "./home.ts";
-export { isTimeOrderedId, randomTag, timeOfId, timeOrderedId } from "./ids.ts";
+export { hashTag, isTimeOrderedId, randomTag, timeOfId, timeOrderedId } from "./ids.ts";
 export { parseEnvelope, parseKeepingRaw } from "./json.ts";
 export { DEFAULT_LIMITS, type Limits, MAX_NESTING, MAX_RECEIVE, MIN_NESTING } from "./limits.ts";
 export {
@@ -59,7 +59,7 @@ export {
   type TaskSignal,
   type TaskState,
 } from "./task-topics.ts";
-export { patternCovers, patternsOverlap, topicName, topicPattern } from "./topics.ts";
+export { patternCovers, patternsOverlap, segmentsOf, topicName, topicPattern } from "./topics.ts";
 export { newTrial, TRIAL_TENANT, trialOf, trialPrefix } from "./trials.ts";
 export { Turns } from "./turns.ts";
 export { formatSize, GIB, KIB, MIB, parseDuration, parseSize } from "./units.ts";

@@ -1,6 +1,6 @@
 import { BusError, quote } from "./errors.ts";
 import { suggestion } from "./suggest.ts";
-import { patternsOverlap, topicName, topicPattern } from "./topics.ts";
+import { patternsOverlap, segmentsOf, topicName, topicPattern } from "./topics.ts";
 
 export const TASK_STATES = ["held", "pending", "processing", "done", "failed", "cancelled"] as const;
 
@@ -62,7 +62,7 @@ export function claimPattern(text: string): string {
 
 /** Refuses a task topic or claim pattern that names a zone which the hub does not have. */
 export function checkZone(topic: string, extraZones: readonly string[]): void {
-  const zone = topic.split(".", 3)[2] ?? "*";
+  const zone = segmentsOf(topic)[2] ?? "*";
   const zones = [...ZONES, ...extraZones];
   if (zone === "*" || zone === ">" || zones.includes(zone)) return;
   throw new BusError(

@@ -1,5 +1,4 @@
-import { hash } from "node:crypto";
-import { DAY, randomTag, SECOND, timeOfId, timeOrderedId } from "@agentbus/protocol";
+import { DAY, hashTag, randomTag, SECOND, timeOfId, timeOrderedId } from "@agentbus/protocol";
 import { type StateWrite, scanAll } from "@agentbus/storage";
 import type { Context } from "../context.ts";
 import type { Once } from "./once.ts";
@@ -16,11 +15,6 @@ const ANNOUNCED = "doubts-ahead/";
 const CHECKPOINT = "doubts-from";
 const TAG_LENGTH = 10;
 const CROWDED = 100_000;
-
-function tagOf({ key, content }: Once): string {
-  const bits = Number.parseInt(hash("sha1", `${content?.checksum} ${key}`).slice(0, 13), 16);
-  return bits.toString(32).padStart(TAG_LENGTH, "0").slice(-TAG_LENGTH);
-}
 
 /** The ids of keyed messages that may be in the log although no marker says so. */
 export class Doubts {
@@ -54,7 +48,7 @@ export class Doubts {
   /** The id for a message with this marker: that of an earlier try if there may be one in the log, or else a new one. */
   idFor(once: Once, time: number): string {
     if (this.context.storage.commitsAtomically) return timeOrderedId(time);
-    const tag = tagOf(once);
+    const tag = hashTag(once.key, once.content?.checksum);
     const earlier = this.#ids.get(tag);
     if (earlier !== undefined && timeOfId(earlier) + once.lastsMs > time) return earlier;
     const id = timeOrderedId(time).slice(0, -TAG_LENGTH) + tag;

@@ -8,6 +8,7 @@ import {
   timeOrderedId,
 } from "@agentbus/protocol";
 import { type Mailbox, mailbox, type StateWrite } from "@agentbus/storage";
+import { isDiskLow, lowDisk } from "../disk.ts";
 import type { Parts } from "../parts.ts";
 import type { Delivery } from "./deliveries.ts";
 import { markerWrite, type Once, type Receipt, repeatedReceipt } from "./once.ts";
@@ -146,7 +147,7 @@ export class Intake {
 
   #store(batch: Batch, markers: readonly (string | undefined)[]): void {
     const { context, deliveries, feed, journal, doubts } = this.parts;
-    const diskIsLow = context.storage.freeBytes() < context.limits.disk_reserve_bytes;
+    const diskIsLow = isDiskLow(context);
     const time = context.clock.now();
     const delivery = deliveries.begin();
     const admitted: Admitted[] = [];
@@ -157,7 +158,7 @@ export class Intake {
       try {
         if (series?.failure !== undefined) throw series.failure;
         if (once && marker !== undefined) answer(pending, repeatedReceipt(once, marker));
-        else if (diskIsLow && header.sender !== RESERVED_SENDER) throw lowDisk(context.limits.disk_reserve_bytes);
+        else if (diskIsLow && header.sender !== RESERVED_SENDER) throw lowDisk(context);
         else admitted.push(this.#admit(pending, delivery, time));
       } catch (error) {
         if (series?.isBrokenBy(error, header)) series.failure ??= error;
@@ -278,11 +279,4 @@ function mayChangeId({ once, header }: Submission): boolean {
 function answer(pending: Pending, receipt: Receipt): void {
   pending.receipt = receipt;
   pending.resolve(receipt);
-}
-
-export function lowDisk(reserve: number): BusError {
-  return new BusError(
-    "unavailable",
-    `the hub's disk has less than its reserve of ${reserve} bytes free, so it takes no new messages: free some space`,
-  );
 }

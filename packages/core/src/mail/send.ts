@@ -50,15 +50,9 @@ export function sendHandler({ context, intake, journal, roster, remoteAgents }: 
     const quiet = input.quiet || undefined;
     const scope = input.scope ?? (to === undefined ? undefined : answered?.scope) ?? "private";
     const header = { sender: actor.agent, to, topic, scope, reply_to, thread: answered?.thread ?? reply_to, quiet };
+    const settings = [to, topic, input.scope, reply_to, quiet, meta?.text, ""];
     const once =
-      idempotency_key === undefined
-        ? undefined
-        : onceForKey(
-            actor,
-            idempotency_key,
-            `${to} ${topic} ${input.scope} ${reply_to} ${quiet} ${meta?.text} `,
-            payload.text,
-          );
+      idempotency_key === undefined ? undefined : onceForKey(actor, idempotency_key, settings.join(" "), payload.text);
     return { tenant: actor.tenant, header, payload, meta, once };
   }
 

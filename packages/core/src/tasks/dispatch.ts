@@ -12,7 +12,7 @@ import {
 import type { StateWrite } from "@agentbus/storage";
 import type { AgentKey } from "../agents/roster.ts";
 import type { Actor } from "../caller.ts";
-import { lowDisk } from "../mail/intake.ts";
+import { isDiskLow, lowDisk } from "../disk.ts";
 import { markerWrite, type Once, onceForKey, repeatedReceipt } from "../mail/once.ts";
 import type { Parts } from "../parts.ts";
 import { requireSight } from "./access.ts";
@@ -24,7 +24,6 @@ import { DEFAULT_CLAIM_WITHIN_MS } from "./transitions.ts";
 type Request = Parsed<"dispatch">;
 
 const DEFAULT_MAX_ATTEMPTS = 3;
-const DISK_CHECK_MS = 100;
 
 function topicOf({ topic, kind }: Request): string {
   if (topic === undefined) return defaultTaskTopic(kind);
@@ -40,7 +39,6 @@ export class Dispatch {
   readonly #repeats = new Turns();
   /** Each tenant's tasks that are on their way to disk. */
   readonly #arriving = new Map<string, number>();
-  #disk = { time: Number.NaN, free: 0 };
 
   constructor(
     private readonly parts: Parts,
@@ -80,16 +78,14 @@ export class Dispatch {
 
   /** Refuses unless there is room for one more open task and the policy allows it. Gives the state that it starts in. */
   admit({ tenant, agent }: AgentKey, { topic, scope }: Pick<TaskRecord, "topic" | "scope">): "held" | "pending" {
-    const { limits, policy, storage, clock } = this.parts.context;
+    const { limits, policy } = this.parts.context;
     if (this.board.open.of(tenant).size + (this.#arriving.get(tenant) ?? 0) >= limits.tenant_tasks) {
       throw new BusError(
         "too_large",
         `tenant ${quote(tenant)} has its limit of ${limits.tenant_tasks} unfinished tasks: finish or cancel some, or raise limits.tenant_tasks`,
       );
     }
-    if (!(Math.abs(clock.now() - this.#disk.time) < DISK_CHECK_MS))
-      this.#disk = { time: clock.now(), free: storage.freeBytes() };
-    if (this.#disk.free < limits.disk_reserve_bytes) throw lowDisk(limits.disk_reserve_bytes);
+    if (isDiskLow(this.parts.context)) throw lowDisk(this.parts.context);
     return policy.check({ gate: "bus.dispatch", tenant, agent, topic, scope }) === "approve" ? "held" : "pending";
   }
 

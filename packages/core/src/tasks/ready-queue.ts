@@ -1,3 +1,4 @@
+import { segmentsOf } from "@agentbus/protocol";
 import { getOrAdd } from "../get-or-add.ts";
 import { Heap } from "./heap.ts";
 import type { Slot } from "./record.ts";
@@ -19,7 +20,11 @@ class Branch {
 }
 
 /** The tenant, the topic's segments before `pending`, and the scope, by which the policy may also tell tasks apart. */
-const pathOf = (tenant: string, topic: string, scope: string): string[] => [tenant, ...topic.split(".", 5), scope];
+const pathOf = (tenant: string, topic: string, scope: string): string[] => [
+  tenant,
+  ...segmentsOf(topic).slice(0, 5),
+  scope,
+];
 
 const DEPTH = 7;
 

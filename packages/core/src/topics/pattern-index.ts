@@ -1,3 +1,4 @@
+import { segmentsOf } from "@agentbus/protocol";
 import { getOrAdd } from "../get-or-add.ts";
 
 interface Node<Value> {
@@ -56,7 +57,8 @@ export class PatternIndex<Value> {
 
   /** The values of every pattern that `topic` fits. */
   match(topic: string): Value[] {
-    const segments = topic.split(".");
+    if (this.isEmpty) return [];
+    const segments = segmentsOf(topic);
     const found: Value[] = [];
     const visit = (node: Node<Value> | undefined, start: number): void => {
       if (!node) return;

@@ -1,20 +1,21 @@
 import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, statSync } from "node:fs";
 import { isAbsolute, join, relative } from "node:path";
 import type { Context, Handlers } from "@agentbus/core";
-import { BusError, errorMessage, formatTime, HOME_FILES, randomTag } from "@agentbus/protocol";
+import { BusError, errorMessage, formatTime, randomTag } from "@agentbus/protocol";
 import { type Config, filesNamedIn } from "../config/load.ts";
+import { ID_FILE, SECRET_FILES } from "../home.ts";
 
 const FOLDER = "backups";
 const DRAFTS = ".drafts";
 
 /** What makes the hub the one that it is. Settings that live outside the home are their owner's to keep. */
 function homeFiles({ home, file, policy }: Config, hubId: string): Map<string, Buffer> {
-  const own = ["hub.key", "link-keys.json", HOME_FILES.ownerToken].map((name) => join(home, name));
+  const own = SECRET_FILES.map((name) => join(home, name));
   const names = [...own, file, policy, ...filesNamedIn(file)]
     .flatMap((path) => (path && existsSync(path) ? relative(home, path) : []))
     .filter((name) => !name.startsWith("..") && !isAbsolute(name));
   const files = new Map<string, Buffer>(names.map((name) => [name, readFileSync(join(home, name))]));
-  return files.set("hub.id", Buffer.from(`${hubId}\n`));
+  return files.set(ID_FILE, Buffer.from(`${hubId}\n`));
 }
 
 /** The file stays in the home: it holds the hub's key, which no reply may carry. */

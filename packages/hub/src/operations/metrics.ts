@@ -1,4 +1,5 @@
 import type { Handlers, Parts } from "@agentbus/core";
+import { whyNotReady } from "@agentbus/core";
 import { DEFAULT_TENANT, hasEnded, SECOND, TASK_STATES } from "@agentbus/protocol";
 import { deadLetterReason, type LinkStatus } from "@agentbus/protocol/actions";
 import { Counter, Gauge, Registry } from "prom-client";
@@ -97,7 +98,7 @@ function readMachine(readings: Readings, { storage, limits }: Parts["context"]):
 
 export function metricsHandler({ parts, tasks, links }: Sources, backlog: Backlog): Handlers<"metrics"> {
   const { context, roster } = parts;
-  const { storage, limits } = context;
+  const { storage } = context;
   const activity = new Activity(context.events);
   return {
     async metrics(_, actor, signal) {
@@ -116,7 +117,7 @@ export function metricsHandler({ parts, tasks, links }: Sources, backlog: Backlo
         [{ presence: "online" }, online],
         [{ presence: "offline" }, agents - online],
       ]);
-      const isReady = !storage.log.outage && storage.freeBytes() >= limits.disk_reserve_bytes;
+      const isReady = whyNotReady(context) === undefined;
       readings.add("ready", "1 while the hub can store messages.", [[{ backend: storage.backend }, Number(isReady)]]);
       if (tenant === DEFAULT_TENANT) readMachine(readings, context);
       const all = Registry.merge([activity.registryOf(tenant), readings.registry]);

@@ -1,11 +1,11 @@
 import { existsSync, mkdirSync, renameSync, rmSync, statSync } from "node:fs";
 import { basename, dirname, isAbsolute, join, normalize } from "node:path";
-import { BusError, formatTime, HOME_FILES, quote, randomTag } from "@agentbus/protocol";
+import { BusError, formatTime, quote, randomTag } from "@agentbus/protocol";
 import { lockHome, unpackBackup } from "@agentbus/storage";
-import { makeHome, writeHomeFile } from "../home.ts";
+import { ID_FILE, KEY_FILE, makeHome, SECRET_FILES, writeHomeFile } from "../home.ts";
 
 /** What a home may hold of another hub, even if the backup has no such file. A stale log would corrupt the database. */
-const IDENTITY = ["hub.db", "hub.db-wal", "log", "hub.key", "hub.id", "link-keys.json", HOME_FILES.ownerToken];
+const IDENTITY = ["hub.db", "hub.db-wal", "log", ID_FILE, ...SECRET_FILES];
 
 export interface Restored {
   readonly hub: string;
@@ -23,7 +23,7 @@ export async function restoreHome(backup: string, home: string, { replace = fals
   const unlock = lockHome(home);
   const draft = join(home, ".restoring.db");
   try {
-    if (!replace && ["hub.db", "hub.key"].some((name) => existsSync(join(home, name)))) {
+    if (!replace && ["hub.db", KEY_FILE].some((name) => existsSync(join(home, name)))) {
       throw new BusError(
         "conflict",
         `${home} already holds a hub: pass --replace to set its files aside, or choose another --home`,
@@ -46,7 +46,7 @@ export async function restoreHome(backup: string, home: string, { replace = fals
       writeHomeFile(folder, basename(name), content.toString());
     }
     renameSync(draft, join(home, "hub.db"));
-    const hub = String(files.get("hub.id")).trim();
+    const hub = String(files.get(ID_FILE)).trim();
     return { hub, files: ["hub.db", ...files.keys()], replaced: earlier.length > 0 ? aside : undefined };
   } finally {
     rmSync(draft, { force: true });
