@@ -1,5 +1,8 @@
+import { join } from "node:path";
 import { MIB } from "@agentbus/protocol";
 import { expect, test } from "vitest";
+import { direct, openFixture } from "../../packages/storage/test/conformance/fixture.ts";
+import { afterKill, logFiles } from "../../packages/storage/test/home-files.ts";
 import { drain, eventually, payloads, range, reached, refusal, sendAll } from "../behaviour/steps.ts";
 import { type RunningHub, runHub } from "./hub-steps.ts";
 import { startLoad } from "./index.ts";
@@ -65,6 +68,53 @@ describeWithTracer("under a system-call tracer", () => {
       const tracer = await trace(hub.pid, ["-e", `trace=${calls}`, "-e", `inject=${calls}:error=${error}`]);
       return tracer.stop;
     });
+  });
+});
+
+describeWithTracer("when calls on one of the store's files fail", () => {
+  const embedded = { settings: () => ({}) };
+  const bob = direct("bob");
+  const failing = (file: string, calls: string, fault = "error=EIO") =>
+    trace(process.pid, ["-P", file, "-e", `trace=${calls}`, "-e", `inject=${calls}:${fault}`]);
+
+  // After the first SQLite refuses to write, and after the second it has rolled back.
+  test.each(["EIO", "ETIMEDOUT"])("a read of the database that meets %s costs no commit", async (error) => {
+    const fixture = await openFixture(embedded);
+    await fixture.storage.state.write([{ key: "not in memory", value: "x".repeat(100_000) }]);
+    await fixture.reopen();
+    await fixture.storage.commit({ records: [fixture.record([bob], 1)], stateWrites: [{ key: "a", value: "kept" }] });
+    const tracer = await failing(join(fixture.home, "hub.db"), "pread64", `error=${error}`);
+    const failure = await fixture.storage.state.get(["not in memory"]).catch((error) => error);
+    await fixture.storage.state.get(["a"]).catch(() => {});
+    await tracer.stop();
+
+    expect(await fixture.storage.state.get(["a"])).toEqual(["kept"]);
+    await fixture.append([bob], 2);
+    await fixture.reopen();
+    expect(await fixture.values(bob)).toEqual([1, 2]);
+    expect(failure).toMatchObject(unavailable);
+  });
+
+  test("mail in a log file that is out of reach is not taken for damaged", async () => {
+    const fixture = await openFixture(embedded);
+    await fixture.append([bob], 1);
+    await fixture.reopen();
+    const tracer = await failing(logFiles(fixture.home)[0] ?? "", "%file");
+    await expect(fixture.values(bob)).rejects.toMatchObject(unavailable);
+    await tracer.stop();
+    expect(await fixture.values(bob)).toEqual([1]);
+  });
+
+  test.each(["1", "2", "3", "4"])("a trim whose sync number %s fails loses no later commit", async (when) => {
+    const fixture = await openFixture(embedded);
+    await fixture.append([], "x".repeat(MIB));
+    await fixture.reopen();
+    const tracer = await failing(join(fixture.home, "hub.db-wal"), "fsync,fdatasync", `error=EIO:when=${when}`);
+    await fixture.log.trim(fixture.clock.now() + 1).catch(() => {});
+    await tracer.stop();
+    await fixture.append([bob], "later");
+    await afterKill(fixture);
+    expect(await fixture.values(bob)).toEqual(["later"]);
   });
 });
 

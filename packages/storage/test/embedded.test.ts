@@ -1,12 +1,14 @@
-import { cpSync, readdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from "node:fs";
+import fs, { readFileSync, rmSync, statSync, truncateSync, writeFileSync } from "node:fs";
+import { syncBuiltinESMExports } from "node:module";
 import { join } from "node:path";
 import { HOUR, MIB } from "@agentbus/protocol";
 import Sqlite from "better-sqlite3";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { tempFolder } from "../../../test/support/temp-folder.ts";
 import { HomeInUse, lockHome, openStorage } from "../src/index.ts";
 import { direct, openFixture, type Subject } from "./conformance/fixture.ts";
 import { conformanceSuite } from "./conformance/index.ts";
+import { afterKill, logFiles, usedBy } from "./home-files.ts";
 
 function edit(home: string, statement: string, ...values: unknown[]) {
   const sql = new Sqlite(join(home, "hub.db"));
@@ -25,21 +27,6 @@ const subject: Subject = {
 };
 
 conformanceSuite(subject);
-
-const logFiles = (home: string) => readdirSync(join(home, "log")).map((name) => join(home, "log", name));
-const usedBy = (home: string) =>
-  readdirSync(home, { recursive: true }).reduce((sum, file) => sum + statSync(join(home, String(file))).size, 0);
-
-/** The home as a kill would leave it at this moment. */
-async function afterKill(fixture: Awaited<ReturnType<typeof openFixture>>, damage = () => {}) {
-  const copy = tempFolder();
-  cpSync(fixture.home, copy, { recursive: true });
-  await fixture.reopen(async () => {
-    rmSync(fixture.home, { recursive: true });
-    cpSync(copy, fixture.home, { recursive: true });
-    damage();
-  });
-}
 
 test("after a kill, records, acks and state come back from the log, across its files", async () => {
   const fixture = await openFixture(subject);
@@ -69,6 +56,63 @@ test.each([
   await fixture.append([direct("bob")], "next");
   await afterKill(fixture);
   expect(await fixture.values(direct("bob"))).toEqual(["whole", "next"]);
+});
+
+test("a damaged commit is not taken for a torn one, which would drop those after it", async () => {
+  const fixture = await openFixture(subject);
+  for (const value of ["one", "two", "three"]) await fixture.append([direct("bob")], value);
+  const [file = ""] = logFiles(fixture.home);
+  const damage = () => writeFileSync(file, readFileSync(file, "latin1").replace('"two"', '"owt"'), "latin1");
+  const error = await afterKill(fixture, damage).catch((error) => error);
+  expect(error?.message).toContain(`${file} is damaged`);
+  await fixture.reopen(async () => truncateSync(file, Number(/cut the file to (\d+)/.exec(error.message)?.[1])));
+  expect(await fixture.values(direct("bob"))).toEqual(["one"]);
+});
+
+test("a start syncs the last commit of a killed hub, also if that filled its file", async () => {
+  const fixture = await openFixture(subject);
+  await fixture.append([direct("bob")], "x".repeat(32 * MIB));
+  const synced: number[] = [];
+  const { fdatasyncSync } = fs;
+  const spy = vi.spyOn(fs, "fdatasyncSync").mockImplementation((descriptor) => {
+    synced.push(fs.fstatSync(descriptor).ino);
+    fdatasyncSync(descriptor);
+  });
+  syncBuiltinESMExports();
+  onTestFinished(() => {
+    spy.mockRestore();
+    syncBuiltinESMExports();
+  });
+  await afterKill(fixture);
+  expect(synced).toEqual(logFiles(fixture.home).map((file) => statSync(file).ino));
+});
+
+test("a power cut that undoes a trim from before a kill loses no later commit", async () => {
+  const fixture = await openFixture(subject);
+  await fixture.append([], "for the journal alone");
+  await fixture.reopen();
+  await fixture.log.trim(fixture.clock.now() + 1);
+  await afterKill(fixture);
+  await fixture.append([direct("bob")], "later");
+  await afterKill(fixture, () => truncateSync(join(fixture.home, "hub.db-wal")));
+  expect(await fixture.values(direct("bob"))).toEqual(["later"]);
+});
+
+test("a backup ends, although a sweep beside it could shrink the database below what it has copied", async () => {
+  const { storage } = await openFixture(subject);
+  await storage.state.write([{ key: "large", value: "x".repeat(8 * MIB) }]);
+  await storage.state.sweep();
+  await storage.state.write([{ key: "large", value: null }]);
+  const endless = new AbortController();
+  let [steps, sweeping] = [0, Promise.resolve()];
+  const hasRoom = (bytes: number) => {
+    if (++steps === 3) sweeping = storage.state.sweep();
+    if (bytes < 0) endless.abort();
+    return true;
+  };
+  const backup = storage.backUp?.(join(tempFolder(), "backup"), { files: new Map(), hasRoom, signal: endless.signal });
+  await expect(backup).resolves.toBeUndefined();
+  await sweeping;
 });
 
 test("a database without its log is refused, and the error names the file", async () => {

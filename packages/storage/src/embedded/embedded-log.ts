@@ -63,7 +63,7 @@ export class EmbeddedLog implements BusLog<number> {
   constructor(private readonly database: Database) {
     this.durability = database.tables.files ? ON_DISK : IN_MEMORY;
     this.#segments = new Segments(database);
-    this.#restore();
+    database.use(() => this.#restore());
   }
 
   get outage(): string | undefined {
@@ -73,13 +73,15 @@ export class EmbeddedLog implements BusLog<number> {
   #restore(): void {
     const { sql } = this.database;
     const byId = new Map<number, Queue>();
-    this.#lastSegmentId = sql.prepare<[], number>("SELECT coalesce(max(id), 0) FROM segments").pluck().get() ?? 0;
+    this.#lastSegmentId = sql
+      .prepare("SELECT max(last_segment, (SELECT coalesce(max(id), 0) FROM segments)) FROM trimmed")
+      .pluck()
+      .get() as number;
     for (const [id, key, acked] of sql.prepare<[], [number, string, number]>("SELECT * FROM mailboxes").raw().all()) {
       const queue = { id, mailbox: mailboxOfKey(key), positions: new PositionQueue(), acked, dropped: false };
       byId.set(id, queue);
       this.#queues.set(key, queue);
       this.#lastQueueId = Math.max(this.#lastQueueId, id);
-      this.#lastSegmentId = Math.max(this.#lastSegmentId, segmentOf(acked));
     }
     for (const [segment, text] of sql.prepare<[], [number, string]>("SELECT * FROM deliveries").raw().iterate()) {
       let unacked = 0;

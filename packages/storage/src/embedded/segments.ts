@@ -102,8 +102,8 @@ export class Segments {
   }
 
   #read(id: number): Cached {
-    const row = this.#load.get(id) ?? { id, newest: 0, records: Buffer.alloc(0) };
-    const records = this.#bytesOf(row);
+    const row = this.database.use(() => this.#load.get(id)) ?? { id, newest: 0, records: Buffer.alloc(0) };
+    const records = this.database.use(() => this.#bytesOf(row));
     const stored = { newest: row.newest, records: splitRecords(records) };
     return { entries: [], stored, bytes: 2 * records.length + stored.records.length * ENTRY_OVERHEAD_BYTES };
   }
@@ -125,15 +125,17 @@ export class Segments {
       const parts: Buffer[] = [];
       let bytes = 0;
       more = false;
-      for (const row of this.#since.iterate(tenant, newest, id)) {
-        ({ newest, id } = row);
-        if (id > lastId) continue;
-        const records = this.#bytesOf(row);
-        parts.push(...splitRecords(records));
-        bytes += records.length;
-        more = bytes >= pageBytes;
-        if (more) break;
-      }
+      this.database.use(() => {
+        for (const row of this.#since.iterate(tenant, newest, id)) {
+          ({ newest, id } = row);
+          if (id > lastId) continue;
+          const records = this.#bytesOf(row);
+          parts.push(...splitRecords(records));
+          bytes += records.length;
+          more = bytes >= pageBytes;
+          if (more) break;
+        }
+      });
       yield parts
         .map(decodeRecord)
         .filter((record): record is LogRecord => record !== undefined && record.time >= from);
@@ -150,9 +152,11 @@ export class Segments {
     const old = sql.prepare<[string, number, number, number], { id: number; newest: number; unread: number }>(`
       SELECT id, newest, EXISTS (SELECT 1 FROM deliveries WHERE segment = id) AS unread FROM segments
       WHERE tenant = ? AND (newest, id) > (?, ?) AND newest < ? ORDER BY newest, id LIMIT ${TRIM_SEGMENTS}`);
-    for (let tenant = only ?? nextTenant.get(""); tenant; tenant = only ? null : nextTenant.get(tenant)) {
+    const tenantAfter = (tenant: string): string | null | undefined => this.database.use(() => nextTenant.get(tenant));
+    for (let tenant = only ?? tenantAfter(""); tenant; tenant = only ? null : tenantAfter(tenant)) {
       for (let last: { id: number; newest: number } | undefined = { id: 0, newest: 0 }; last; ) {
-        const rows = old.all(tenant, last.newest, last.id, before);
+        const after: [string, number, number] = [tenant, last.newest, last.id];
+        const rows = this.database.use(() => old.all(...after, before));
         const finished = rows.filter(({ unread }) => !unread);
         if (finished.length === 0) await nextTurn();
         else await this.database.tidy(() => finished.map(({ id }) => remove.run(id)));

@@ -30,7 +30,7 @@ export interface BackupOptions {
 /** Writes a backup to the new file `path`, which only its owner can read. */
 export async function writeBackup(database: Database, path: string, options: BackupOptions): Promise<void> {
   const { sql, tables } = database;
-  const bytesInFiles = sql.prepare<[], number>("SELECT total(bytes) FROM files_in_use").pluck().get() ?? 0;
+  const bytesInFiles = database.use(() => sql.prepare("SELECT total(bytes) FROM files_in_use").pluck().get() as number);
   const pageBytes = sql.pragma("page_size", { simple: true }) as number;
   const file = await open(path, "wx", 0o600);
   let syncing: Promise<unknown> | undefined;

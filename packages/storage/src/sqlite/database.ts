@@ -35,12 +35,16 @@ function newBatch(): Batch {
   return { writes: [], isDue: false, timer: undefined, stored, settle };
 }
 
+function unavailable(error: unknown): BusLogUnavailable {
+  return new BusLogUnavailable(`the hub cannot use its disk (${errorMessage(error)}): retry later`, error);
+}
+
 export class Database {
   readonly tables: Tables;
   readonly sql: Sql;
   /** Why the last batch failed, until one succeeds. */
   outage: string | undefined;
-  /** While any backup is under way, each batch is saved at once and no log file goes. */
+  /** While any backup is under way, each batch is saved at once no log file goes and the database does not shrink. */
   backups = 0;
   readonly #frame = new FrameWriter();
   #gathering: Batch | undefined;
@@ -98,7 +102,7 @@ export class Database {
     tables.saveIfDue();
     frame.reset();
     for (const write of writes) write.addTo(frame);
-    if (!tables.files) return tables.take(frame.changes, 0, frame.records);
+    if (!tables.files) return tables.takeUnlogged(frame.changes, frame.records);
     const bytes = frame.seal(tables.files.series);
     await tables.files.store(tables.place, bytes);
     tables.take(frame.changes, bytes.length);
@@ -109,7 +113,7 @@ export class Database {
     this.#syncing = false;
     if (error) this.tables.files?.cutAt(this.tables.place);
     for (const write of batch.writes) write.settled?.(!error);
-    const failure = error ? this.#unavailable(error) : undefined;
+    const failure = error ? unavailable(error) : undefined;
     this.outage = failure?.message;
     batch.settle(failure);
     if (failure) this.#probeTimer ??= setTimeout(this.#probe, PROBE_MS).unref();
@@ -122,18 +126,18 @@ export class Database {
     if (this.outage !== undefined && this.sql.open) this.write({ addTo: () => {} }).catch(() => {});
   };
 
-  #unavailable(error: unknown): BusLogUnavailable {
-    const remedy = this.sql.open ? "retry later" : "restart the hub";
-    return new BusLogUnavailable(`the hub cannot write to its disk (${errorMessage(error)}): ${remedy}`, error);
+  /** Every query runs in here, where the tables are sure to show each commit. */
+  use<T>(work: () => T): T {
+    try {
+      return this.tables.use(work);
+    } catch (error) {
+      throw unavailable(error);
+    }
   }
 
   /** Runs one step of housekeeping on the tables and saves it, then lets calls move on. */
   async tidy(step: () => void): Promise<void> {
-    try {
-      this.tables.save(step);
-    } catch (error) {
-      throw this.#unavailable(error);
-    }
+    this.use(() => this.tables.save(step));
     await nextTurn();
   }
 

@@ -5,6 +5,7 @@ export const FORMAT_VERSION = 1;
 // `state` and `expiries` are the state store. The embedded log has `segments` (records that were committed together),
 // `deliveries` (which mailbox has yet to acknowledge which of them) and `mailboxes`. A segment's bytes are where its
 // commit put them, in a log file, until `records` takes them over. `log_place` is how much of the log all this shows.
+// `trimmed` keeps a segment's id from being used again: a power cut can undo a trim, and bring the first one back.
 export const SCHEMA = `
   CREATE TABLE state (key TEXT PRIMARY KEY, value TEXT NOT NULL, expires INTEGER) WITHOUT ROWID;
   CREATE TABLE expiries (due INTEGER PRIMARY KEY, keys TEXT NOT NULL);
@@ -16,10 +17,13 @@ export const SCHEMA = `
   CREATE TABLE mailboxes (id INTEGER PRIMARY KEY, key TEXT NOT NULL, acked INTEGER NOT NULL);
   CREATE TABLE log_place (series INTEGER NOT NULL, file INTEGER NOT NULL, end INTEGER NOT NULL);
   CREATE TABLE files_in_use (file INTEGER PRIMARY KEY, first_segment INTEGER, last_segment INTEGER, bytes INTEGER);
+  CREATE TABLE trimmed (last_segment INTEGER NOT NULL);
   CREATE TRIGGER segment_trimmed AFTER DELETE ON segments BEGIN
     UPDATE files_in_use SET bytes = bytes - old.bytes WHERE file = old.file;
+    UPDATE trimmed SET last_segment = max(last_segment, old.id);
   END;
-  INSERT INTO log_place VALUES (0, 0, 0);`;
+  INSERT INTO log_place VALUES (0, 0, 0);
+  INSERT INTO trimmed VALUES (0);`;
 
 /** Gives a database log files of its own, so that those of one that was wiped or replaced are never taken for them. */
 export const START_SERIES = "UPDATE log_place SET series = random() & 0xffffffff, file = 1, end = 0";
@@ -34,6 +38,8 @@ export interface Changes {
   mailboxes: [id: number, key: string, acked: number][];
   droppedMailboxes: number[];
   finishedSegments: number[];
+  /** The next frame starts a new file, however short this one is. */
+  endsFile?: true;
 }
 
 export function noChanges(): Changes {
@@ -54,8 +60,7 @@ export function applierFor(sql: Sql): Apply {
   const putSegment = sql.prepare("INSERT INTO segments VALUES (?, ?, ?, ?, ?, ?, ?)");
   const useFile = sql.prepare(`
     INSERT INTO files_in_use VALUES (?, ?, ?, ?)
-    ON CONFLICT DO UPDATE SET last_segment = excluded.last_segment, bytes = bytes + excluded.bytes,
-      first_segment = min(first_segment, excluded.first_segment)`);
+    ON CONFLICT DO UPDATE SET last_segment = excluded.last_segment, bytes = bytes + excluded.bytes`);
   const putDeliveries = sql.prepare("INSERT INTO deliveries VALUES (?, ?)");
   const deleteDeliveries = sql.prepare("DELETE FROM deliveries WHERE segment = ?");
   const putMailbox = sql.prepare("INSERT OR REPLACE INTO mailboxes VALUES (?, ?, ?)");

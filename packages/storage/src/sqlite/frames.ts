@@ -57,14 +57,27 @@ export class FrameWriter {
   }
 }
 
+/** Where the parts of the frame at `start` would be, and whether they are as they were written. */
+function frameAt(bytes: Buffer, start: number, series: number): { textStart: number; end: number; isWhole: boolean } {
+  if (start + FRAME_HEAD_BYTES >= bytes.length) return { textStart: start, end: start, isWhole: false };
+  const textStart = start + FRAME_HEAD_BYTES + bytes.readUInt32LE(start + 4);
+  const end = textStart + bytes.readUInt32LE(start + 8);
+  const fits = end > textStart && end <= bytes.length;
+  const isWhole = fits && crc32(bytes.subarray(start + 4, end), series) === bytes.readUInt32LE(start);
+  return { textStart, end, isWhole };
+}
+
 /** The whole frames at the start of `bytes`. What follows them is padding, or a commit that never finished. */
 export function* framesIn(bytes: Buffer, series: number): Generator<{ changes: Changes; length: number }> {
-  for (let start = 0; start + FRAME_HEAD_BYTES < bytes.length; ) {
-    const textStart = start + FRAME_HEAD_BYTES + bytes.readUInt32LE(start + 4);
-    const end = textStart + bytes.readUInt32LE(start + 8);
-    if (end === textStart || end > bytes.length) return;
-    if (crc32(bytes.subarray(start + 4, end), series) !== bytes.readUInt32LE(start)) return;
+  for (let start = 0; ; ) {
+    const { textStart, end, isWhole } = frameAt(bytes, start, series);
+    if (!isWhole) return;
     yield { changes: JSON.parse(bytes.toString("utf8", textStart, end)), length: end - start };
     start = end;
   }
+}
+
+/** Whether a whole frame follows the broken one that `bytes` start with. Only the last can be torn by a crash. */
+export function isDamage(bytes: Buffer, series: number): boolean {
+  return frameAt(bytes, frameAt(bytes, 0, series).end, series).isWhole;
 }

@@ -35,8 +35,8 @@ export interface Place {
 }
 
 /** Where the frame after one that ends here starts. */
-export function nextFramePlace(place: Place): Place {
-  return place.end < FILE_BYTES ? place : { file: place.file + 1, end: 0 };
+export function nextFramePlace(place: Place, endsFile = false): Place {
+  return place.end < FILE_BYTES && !endsFile ? place : { file: place.file + 1, end: 0 };
 }
 
 function syncFolder(path: string): void {
@@ -80,8 +80,9 @@ export class LogFiles {
   }
 
   /** Up to this many bytes: a file that is cut short or gone gives fewer. */
-  read(file: number, start: number, length = this.sizeOf(file) - start): Buffer {
-    if (length <= 0 || !existsSync(this.pathOf(file))) return Buffer.alloc(0);
+  read(file: number, start: number, most = Number.POSITIVE_INFINITY): Buffer {
+    const length = Math.min(most, this.sizeOf(file) - start);
+    if (length <= 0) return Buffer.alloc(0);
     const bytes = Buffer.allocUnsafe(length);
     const descriptor = openSync(this.pathOf(file), "r");
     try {
@@ -92,7 +93,7 @@ export class LogFiles {
   }
 
   /** The descriptor for writing at a place. A new file's name is on disk before anything is written to it. */
-  descriptorAt({ file, end }: Place): number {
+  #descriptorAt({ file, end }: Place): number {
     if (this.#open?.file === file) return this.#open.descriptor;
     this.close();
     if (end === 0) mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
@@ -109,7 +110,7 @@ export class LogFiles {
 
   /** Writes a frame and syncs it. A slow disk holds up only those who wait for this. */
   async store(place: Place, frame: Buffer): Promise<void> {
-    const descriptor = this.descriptorAt(place);
+    const descriptor = this.#descriptorAt(place);
     const open = this.#open as { size: number };
     const end = place.end + frame.length;
     // A disk that fills up takes a part of a write, and fails only the next.
@@ -125,6 +126,11 @@ export class LogFiles {
     if (this.#lastSyncMs > QUICK_SYNC_MS) await syncOnPool(descriptor);
     else fdatasyncSync(descriptor);
     this.#lastSyncMs = performance.now() - start;
+  }
+
+  /** Syncs what another process wrote to a file, up to this place. */
+  sync(place: Place): void {
+    fdatasyncSync(this.#descriptorAt(place));
   }
 
   /** Takes back a frame that failed. After a failed sync it would still read well, and not be on the disk. */

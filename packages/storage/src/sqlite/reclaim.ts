@@ -34,39 +34,42 @@ export function segmentMover(sql: Sql, files: LogFiles, file: number): () => boo
 
 async function removeSparseFiles(database: Database, files: LogFiles): Promise<void> {
   const { sql, tables } = database;
-  const bytesInUse = sql.prepare<[number], number>("SELECT bytes FROM files_in_use WHERE file = ?").pluck();
-  const isSparse = (file: number): boolean => (bytesInUse.get(file) ?? 0) <= files.sizeOf(file) * LEAST_USE;
-  const remove = (spent: number[]): void => {
-    if (spent.length === 0) return;
-    tables.saveToDisk();
-    // A backup that has begun since may still name them. They go the next time.
-    if (database.backups === 0) for (const file of spent) files.remove(file);
-  };
-  const current = tables.place;
-  if (current.end >= SMALLEST_TO_REPLACE && !database.isSyncing && isSparse(current.file)) tables.startNextFile();
+  const findUse = sql.prepare<[number], number>("SELECT bytes FROM files_in_use WHERE file = ?").pluck();
+  const bytesInUse = (file: number): number => database.use(() => findUse.get(file) ?? 0);
+  const isSparse = (file: number): boolean => bytesInUse(file) <= files.sizeOf(file) * LEAST_USE;
+  if (tables.place.end >= SMALLEST_TO_REPLACE && isSparse(tables.place.file)) {
+    // If the disk is too full for that, removing the others makes room.
+    await database.write({ addTo: ({ changes }) => (changes.endsFile = true) }).catch(() => {});
+  }
   const sparse = files.list().filter((file) => file < tables.place.file && isSparse(file));
-  // Those with nothing to move go first, which makes room on a full disk.
-  remove(sparse.filter((file) => !bytesInUse.get(file)));
-  for (const file of sparse) {
-    const moveSome = segmentMover(sql, files, file);
+  // Those with the least to move go first, and each makes room for the next.
+  for (const file of sparse.sort((one, other) => bytesInUse(one) - bytesInUse(other))) {
+    const moveSome = database.use(() => segmentMover(sql, files, file));
     for (let more = true; more; ) {
       await database.tidy(() => {
         more = moveSome();
       });
     }
+    // A backup may still name the file. It goes the next time.
+    if (database.backups > 0) return;
+    database.use(() => {
+      tables.saveToDisk();
+      files.remove(file);
+    });
   }
-  remove(sparse);
 }
 
 async function vacuum(database: Database): Promise<void> {
   const { sql, tables } = database;
-  const freePages = (): number => sql.pragma("freelist_count", { simple: true }) as number;
+  const freePages = (): number => database.use(() => sql.pragma("freelist_count", { simple: true }) as number);
   let free = freePages();
   if (free < VACUUM_PAGES / 10) return;
   for (; free > 0; free = Math.min(free - VACUUM_PAGES, freePages())) {
+    // better-sqlite3 never ends a backup whose source has shrunk below the pages that it has copied.
+    if (database.backups > 0) return;
     await database.tidy(() => sql.exec(`PRAGMA incremental_vacuum(${VACUUM_PAGES})`));
   }
-  tables.saveToDisk();
+  database.use(() => tables.saveToDisk());
 }
 
 /** Hands the space of what was deleted back to the file system, a little at a time so that calls keep moving. */

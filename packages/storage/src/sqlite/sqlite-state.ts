@@ -19,7 +19,7 @@ export class SqliteState implements StateStore {
     const get = sql
       .prepare<[string, number], string>("SELECT value FROM state WHERE key = ? AND (expires IS NULL OR expires > ?)")
       .pluck();
-    this.#getAll = (keys, now) => keys.map((key) => get.get(key, now));
+    this.#getAll = (keys, now) => database.use(() => keys.map((key) => get.get(key, now)));
     this.#scan = sql
       .prepare<[object], StateRow>(`
         SELECT key, value FROM state
@@ -34,7 +34,8 @@ export class SqliteState implements StateStore {
 
   async scan(prefix: string, { after = "", limit }: { after?: string; limit: number }): Promise<StateRow[]> {
     const from = after > prefix ? after : prefix;
-    return this.#scan.all({ from, after, end: prefix + LAST_CHARACTER, now: this.clock.now(), limit });
+    const range = { from, after, end: prefix + LAST_CHARACTER, now: this.clock.now(), limit };
+    return this.database.use(() => this.#scan.all(range));
   }
 
   write(writes: readonly StateWrite[]): Promise<void> {
@@ -66,7 +67,7 @@ export class SqliteState implements StateStore {
         swept += 1 + remove.run(`[${keys}]`, now).changes;
       }
     };
-    while (anyDue.get(now)) await this.database.tidy(sweepSome);
+    while (this.database.use(() => anyDue.get(now))) await this.database.tidy(sweepSome);
     await reclaim(this.database);
   }
 

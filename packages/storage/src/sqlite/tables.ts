@@ -1,18 +1,33 @@
-import { existsSync, fdatasyncSync, writeFileSync } from "node:fs";
+import { existsSync, writeFileSync } from "node:fs";
 import { errorMessage, KIB, MIB, SECOND } from "@agentbus/protocol";
 import Sqlite from "better-sqlite3";
 import { type Apply, applierFor, type Changes, FORMAT_VERSION, SCHEMA, START_SERIES } from "./format.ts";
-import { FRAME_HEAD_BYTES, framesIn } from "./frames.ts";
+import { FRAME_HEAD_BYTES, framesIn, isDamage } from "./frames.ts";
 import { LogFiles, nextFramePlace, type Place } from "./log-files.ts";
 
 // The tables follow the log. One SQLite transaction stays open over many commits, so a page that they all change is
 // written once. It is saved together with its place in the log, and whatever a crash or a failed save takes from it is
 // replayed from there. So saving needs no sync, and a hub can start on a full disk.
+//
+// An I/O error drops or spoils the transaction, even that of a query. So every query goes through `use`.
 
 /** These bound the time of a replay, and the memory of unsaved pages. */
 const UNSAVED_BYTES = 16 * MIB;
 const UNSAVED_CHANGES = 4000;
 const SAVE_RETRY_MS = SECOND;
+
+/** How far the tables have followed the log, and how much of that is unsaved. */
+interface Progress {
+  /** Where the next frame goes. */
+  readonly place: Place;
+  /** Where the last unsaved frame ends. */
+  readonly lastEnd?: Place;
+  readonly bytes: number;
+  readonly changes: number;
+}
+
+const savedAt = (place: Place): Progress => ({ place, lastEnd: undefined, bytes: 0, changes: 0 });
+const isSame = (one: Place, other: Place): boolean => one.file === other.file && one.end === other.end;
 
 function prepare(sql: Sqlite.Database): void {
   sql.pragma("locking_mode = EXCLUSIVE");
@@ -41,8 +56,7 @@ export class Tables {
   /** A database in memory has none. */
   readonly files: LogFiles | undefined;
   readonly #apply: Apply;
-  #place: Place = { file: 1, end: 0 };
-  #unsaved = { bytes: 0, changes: 0 };
+  #progress = savedAt({ file: 1, end: 0 });
   #failure: { error: unknown; time: number } | undefined;
 
   /** Opens the file at `path`, or with none a database in memory. */
@@ -65,66 +79,101 @@ export class Tables {
 
   /** Where the next frame goes. */
   get place(): Place {
-    return this.#place;
+    return this.#progress.place;
   }
 
   #recover(files: LogFiles): void {
-    this.#replay(files, () => false);
+    this.#progress = this.#replay(files);
+    const { place, lastEnd } = this.#progress;
+    if (isDamage(files.read(place.file, place.end), files.series)) {
+      const remedy = `restore a backup, or cut the file to ${place.end} bytes to give up the commits from there on`;
+      throw new Error(`${files.pathOf(place.file)} is damaged: ${remedy}`);
+    }
     // A killed hub may have left a frame that is written but not yet synced.
-    if (this.#place.end > 0) fdatasyncSync(files.descriptorAt(this.#place));
+    if (lastEnd) files.sync(lastEnd);
     // A home that was copied over a later state of itself has that one's files too.
-    for (const file of files.list()) if (file > this.#place.file) files.remove(file);
+    for (const file of files.list()) if (file > place.file) files.remove(file);
   }
 
-  #replay(files: LogFiles, isDone: () => boolean): void {
-    this.#place = this.sql.prepare("SELECT file, end FROM log_place").get() as Place;
-    if (files.sizeOf(this.#place.file) < this.#place.end) {
-      throw new Error(`${files.pathOf(this.#place.file)} is missing or cut short: keep the folder with the database`);
+  /** Takes the frames from the saved place to `until`, or to the end of the log. */
+  #replay(files: LogFiles, until?: Place): Progress {
+    const saved = this.sql.prepare("SELECT file, end FROM log_place").get() as Place;
+    if (files.sizeOf(saved.file) < saved.end) {
+      throw new Error(`${files.pathOf(saved.file)} is missing or cut short: keep the folder with the database`);
     }
-    for (let file = 0; file < this.#place.file; ) {
-      file = this.#place.file;
-      for (const { changes, length } of framesIn(files.read(file, this.#place.end), files.series)) {
-        if (isDone()) return;
-        this.#take(changes, length);
-        if (this.#place.file > file) break;
+    let progress = savedAt(saved);
+    for (let file = 0; file < progress.place.file; ) {
+      file = progress.place.file;
+      for (const { changes, length } of framesIn(files.read(file, progress.place.end), files.series)) {
+        if (until && isSame(progress.place, until)) return progress;
+        progress = this.#take(progress, changes, length);
+        if (progress.place.file > file) break;
       }
     }
+    if (until && !isSame(progress.place, until)) throw new Error(`${files.pathOf(progress.place.file)} is damaged`);
+    return progress;
   }
 
-  #take(changes: Changes, frameBytes: number, records?: Buffer): void {
-    const { file, end } = this.#place;
+  #take(before: Progress, changes: Changes, frameBytes: number): Progress {
+    const { file, end } = before.place;
     if (!this.sql.inTransaction) this.sql.exec("BEGIN");
-    this.#apply(changes, records ?? { file, start: end + FRAME_HEAD_BYTES });
-    this.#place = nextFramePlace({ file, end: end + frameBytes });
-    this.#unsaved.bytes += frameBytes;
-    this.#unsaved.changes += 1 + changes.state.length + changes.mailboxes.length;
+    this.#apply(changes, { file, start: end + FRAME_HEAD_BYTES });
+    const lastEnd = { file, end: end + frameBytes };
+    return {
+      place: nextFramePlace(lastEnd, changes.endsFile),
+      lastEnd,
+      bytes: before.bytes + frameBytes,
+      changes: before.changes + 1 + changes.state.length + changes.mailboxes.length,
+    };
   }
 
-  /** Shows a frame that is stored at `place`, or for a database in memory, a commit with these records. */
-  take(changes: Changes, frameBytes: number, records?: Buffer): void {
-    this.#orUndo(() => this.#take(changes, frameBytes, records));
-    // Nothing could replay it, so no later failure may undo it.
-    if (!this.files) this.save();
+  /** Runs `work` on tables that show every commit. */
+  use<T>(work: () => T): T {
+    this.#catchUp();
+    try {
+      return work();
+    } catch (error) {
+      if (error instanceof Sqlite.SqliteError) this.#rollBack(error);
+      throw error;
+    }
+  }
+
+  /** Replays what a failure took from the tables. */
+  #catchUp(): void {
+    const { files } = this;
+    if (!files || !this.#progress.lastEnd || this.sql.inTransaction) return;
+    this.#progress = this.#orRollBack(() => this.#replay(files, this.place));
+  }
+
+  /** Shows the frame that is stored at `place`. */
+  take(changes: Changes, frameBytes: number): void {
+    this.#catchUp();
+    this.#progress = this.#orRollBack(() => this.#take(this.#progress, changes, frameBytes));
+  }
+
+  /** Shows a commit to a database in memory. Nothing could replay it, so it is saved at once. */
+  takeUnlogged(changes: Changes, records: Buffer): void {
+    this.save(() => this.#apply(changes, records));
   }
 
   saveIfDue(): void {
-    if (this.#unsaved.bytes < UNSAVED_BYTES && this.#unsaved.changes < UNSAVED_CHANGES) return;
+    if (this.#progress.bytes < UNSAVED_BYTES && this.#progress.changes < UNSAVED_CHANGES) return;
     // Each failure costs a replay, which would starve the readers.
     if (this.#failure && performance.now() - this.#failure.time < SAVE_RETRY_MS) throw this.#failure.error;
     this.save();
   }
 
   /** Saves the tables, along with what `tidy` does to them: work that is in no frame, and can be done again if lost. */
-  save(tidy?: () => void, place = this.#place): void {
+  save(tidy?: () => void): void {
+    this.#catchUp();
     if (!this.sql.inTransaction && !tidy) return;
-    this.#orUndo(() => {
+    this.#orRollBack(() => {
       if (!this.sql.inTransaction) this.sql.exec("BEGIN");
       tidy?.();
-      this.sql.prepare("UPDATE log_place SET file = @file, end = @end").run(place);
+      if (this.files) this.sql.prepare("UPDATE log_place SET file = @file, end = @end").run(this.place);
       this.sql.exec("COMMIT");
     });
-    this.#place = place;
-    this.#unsaved = { bytes: 0, changes: 0 };
+    this.#progress = savedAt(this.place);
     this.#failure = undefined;
   }
 
@@ -134,36 +183,18 @@ export class Tables {
     this.sql.pragma("wal_checkpoint(TRUNCATE)");
   }
 
-  /** Leaves the rest of the current file unused. Call it between commits. */
-  startNextFile(): void {
-    // A frame in the next file would be lost with a place that never reached the disk.
-    this.saveToDisk();
-    this.sql.pragma("synchronous = FULL");
+  #orRollBack<T>(work: () => T): T {
     try {
-      this.save(() => {}, { file: this.#place.file + 1, end: 0 });
-    } finally {
-      this.sql.pragma("synchronous = NORMAL");
+      return work();
+    } catch (error) {
+      this.#rollBack(error);
+      throw error;
     }
   }
 
-  /** After a failure the tables are as they were before `work`. If they cannot be, they close rather than show less. */
-  #orUndo(work: () => void): void {
-    const { file, end } = this.#place;
-    try {
-      work();
-    } catch (error) {
-      this.#failure = { error, time: performance.now() };
-      this.#unsaved = { bytes: 0, changes: 0 };
-      try {
-        if (this.sql.inTransaction) this.sql.exec("ROLLBACK");
-        const isBack = (): boolean => this.#place.file === file && this.#place.end === end;
-        if (this.files) this.#replay(this.files, isBack);
-        if (!isBack()) throw error;
-      } catch {
-        this.sql.close();
-      }
-      throw error;
-    }
+  #rollBack(error: unknown): void {
+    this.#failure = { error, time: performance.now() };
+    if (this.sql.inTransaction) this.sql.exec("ROLLBACK");
   }
 
   /** For when a failure is of no concern, since the log has it all. */
