@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { MIB } from "@agentbus/protocol";
 import { expect, test } from "vitest";
@@ -103,6 +104,25 @@ describeWithTracer("when calls on one of the store's files fail", () => {
     await expect(fixture.values(bob)).rejects.toMatchObject(unavailable);
     await tracer.stop();
     expect(await fixture.values(bob)).toEqual([1]);
+  });
+
+  test("with no room to save, a trim still removes a file of spent records, and no other", async () => {
+    const fixture = await openFixture(embedded);
+    const fillsFile = "x".repeat(32 * MIB);
+    await fixture.append([direct("ann")], fillsFile);
+    await fixture.append([bob], fillsFile);
+    await fixture.ack(bob, 1);
+    await fixture.reopen();
+    const files = logFiles(fixture.home);
+    const tracer = await failing(join(fixture.home, "hub.db-wal"), "pwrite64", "error=ENOSPC");
+    await fixture.log.trim(fixture.clock.now());
+    expect(files.map(existsSync)).toEqual([true, true, true]);
+    await expect(fixture.log.trim(fixture.clock.now() + 1)).rejects.toMatchObject(unavailable);
+    await tracer.stop();
+    expect(files.map(existsSync)).toEqual([true, false, true]);
+    await afterKill(fixture);
+    expect(await fixture.values(bob)).toEqual([]);
+    expect(await fixture.journal()).toHaveLength(1);
   });
 
   test.each(["1", "2", "3", "4"])("a trim whose sync number %s fails loses no later commit", async (when) => {

@@ -4,7 +4,7 @@ import type { BusLog, Entry, LogRecord, ReadOptions } from "../bus-log.ts";
 import { type Mailbox, mailboxOfKey } from "../mailbox.ts";
 import type { Database, Write } from "../sqlite/database.ts";
 import type { FrameWriter } from "../sqlite/frames.ts";
-import { reclaim } from "../sqlite/reclaim.ts";
+import { reclaim, removeSpentFiles } from "../sqlite/reclaim.ts";
 import { PositionQueue } from "./position-queue.ts";
 import { packSegments, SEGMENT_RECORDS, Segments, segmentOf } from "./segments.ts";
 
@@ -261,7 +261,10 @@ export class EmbeddedLog implements BusLog<number> {
   async trim(before: number, tenant?: string): Promise<void> {
     // Acks that cannot be stored must not stop the trimming that would make room for them.
     if (this.#finishedSegments.size > 0 || this.database.isSyncing) await this.append([]).catch(() => {});
-    await this.#segments.trim(before, tenant);
+    await this.#segments.trim(before, tenant).catch(() => {
+      if (tenant === undefined) removeSpentFiles(this.database, before);
+      return this.#segments.trim(before, tenant);
+    });
     await reclaim(this.database);
   }
 

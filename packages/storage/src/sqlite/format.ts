@@ -20,6 +20,7 @@ export const SCHEMA = `
   CREATE TABLE trimmed (last_segment INTEGER NOT NULL);
   CREATE TRIGGER segment_trimmed AFTER DELETE ON segments BEGIN
     UPDATE files_in_use SET bytes = bytes - old.bytes WHERE file = old.file;
+    DELETE FROM files_in_use WHERE file = old.file AND bytes = 0;
     UPDATE trimmed SET last_segment = max(last_segment, old.id);
   END;
   INSERT INTO log_place VALUES (0, 0, 0);

@@ -39,15 +39,18 @@ export function nextFramePlace(place: Place, endsFile = false): Place {
   return place.end < FILE_BYTES && !endsFile ? place : { file: place.file + 1, end: 0 };
 }
 
+export function syncPath(path: string, flags: "r" | "r+"): void {
+  const descriptor = openSync(path, flags);
+  try {
+    fsyncSync(descriptor);
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
 function syncFolder(path: string): void {
   // Windows cannot open a folder, and stores a new name with its file.
-  if (process.platform === "win32") return;
-  const folder = openSync(path, "r");
-  try {
-    fsyncSync(folder);
-  } finally {
-    closeSync(folder);
-  }
+  if (process.platform !== "win32") syncPath(path, "r");
 }
 
 /** The numbered files of one database's log, in the folder `log` beside it. */

@@ -1,7 +1,8 @@
+import { realpathSync } from "node:fs";
 import { MIB } from "@agentbus/protocol";
 import type { Database as Sql } from "better-sqlite3";
 import type { Database } from "./database.ts";
-import type { LogFiles } from "./log-files.ts";
+import { type LogFiles, syncPath } from "./log-files.ts";
 
 const VACUUM_PAGES = 1000;
 const MOVE_BYTES = MIB;
@@ -57,6 +58,25 @@ async function removeSparseFiles(database: Database, files: LogFiles): Promise<v
       files.remove(file);
     });
   }
+}
+
+/**
+ * Deleting rows takes room. On a disk with none, the files whose segments are all acknowledged and from before this time
+ * go ahead of their rows.
+ */
+export function removeSpentFiles(database: Database, before: number): void {
+  const { sql, tables } = database;
+  const { files } = tables;
+  if (!files || database.backups > 0) return;
+  database.use(() => {
+    const isNeeded = sql.prepare(`
+      SELECT 1 FROM log_place WHERE file <= @file UNION ALL
+      SELECT 1 FROM files_in_use JOIN segments ON id BETWEEN first_segment AND last_segment
+      WHERE files_in_use.file = @file AND (newest >= @before OR id IN (SELECT segment FROM deliveries))`);
+    // No replay may start in them. A checkpoint would see to that, but it takes room too.
+    syncPath(`${realpathSync(sql.name)}-wal`, "r+");
+    for (const file of files.list()) if (!isNeeded.get({ file, before })) files.remove(file);
+  });
 }
 
 async function vacuum(database: Database): Promise<void> {
