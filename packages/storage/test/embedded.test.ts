@@ -5,7 +5,7 @@ import { HOUR, MIB } from "@agentbus/protocol";
 import Sqlite from "better-sqlite3";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { tempFolder } from "../../../test/support/temp-folder.ts";
-import { HomeInUse, lockHome, openStorage } from "../src/index.ts";
+import { HomeInUse, lockHome, openStorage, unpackBackup } from "../src/index.ts";
 import { direct, openFixture, type Subject } from "./conformance/fixture.ts";
 import { conformanceSuite } from "./conformance/index.ts";
 import { afterKill, logFiles, usedBy } from "./home-files.ts";
@@ -113,6 +113,23 @@ test("a backup ends, although a sweep beside it could shrink the database below 
   const backup = storage.backUp?.(join(tempFolder(), "backup"), { files: new Map(), hasRoom, signal: endless.signal });
   await expect(backup).resolves.toBeUndefined();
   await sweeping;
+});
+
+test("a backup holds the mail that a trim frees while it is copying the log", async () => {
+  const fixture = await openFixture(subject);
+  const { storage, log, home, clock } = fixture;
+  await fixture.append([direct("bob")], ...Array(24).fill("x".repeat(MIB)));
+  let [steps, trimming] = [0, Promise.resolve()];
+  // The first step copies the database, and the second the log.
+  const hasRoom = () => {
+    if (++steps === 2) trimming = log.drop(direct("bob")).then(() => log.trim(clock.now() + 1));
+    return true;
+  };
+  const backup = join(tempFolder(), "backup");
+  await storage.backUp?.(backup, { files: new Map(), hasRoom, signal: new AbortController().signal });
+  await trimming;
+  await fixture.reopen(() => unpackBackup(backup, join(home, "hub.db")));
+  expect((await fixture.values(direct("bob"))).map(({ length }) => length)).toEqual(Array(24).fill(MIB));
 });
 
 test("a database without its log is refused, and the error names the file", async () => {
