@@ -3,6 +3,7 @@ import { KIB } from "@agentbus/protocol";
 import type { LogRecord } from "../bus-log.ts";
 import { decodeRecord, MAX_BYTES_PER_CHARACTER, recordsWriter, splitRecords } from "../record-codec.ts";
 
+/** The embedded log's positions count on this number, so it is part of the stored format. */
 export const MAX_BATCH_RECORDS = 256;
 
 /** A reader of one old record fetches its whole batch, so batches are small. */
@@ -27,8 +28,8 @@ function charactersOf({ tenant, target, mailboxes, settled, body }: LogRecord): 
 }
 
 /** Splits records into batches that are sure to fit in `maxBytes`. A record that may not gets one to itself. */
-export function batchesOf(records: readonly LogRecord[], maxBytes: number): Batch[] {
-  const limit = Math.min(BATCH_CHARACTERS, maxBytes / MAX_BYTES_PER_CHARACTER);
+export function batchesOf(records: readonly LogRecord[], maxBytes: number, most = BATCH_CHARACTERS): Batch[] {
+  const limit = Math.min(most, maxBytes / MAX_BYTES_PER_CHARACTER);
   const batches: Batch[] = [];
   const open = new Map<string, Batch>();
   for (const record of records) {

@@ -1,5 +1,6 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Durability } from "@agentbus/protocol";
+import type { Batch } from "../broker/batch.ts";
 import type { BusLog, Entry, LogRecord, ReadOptions } from "../bus-log.ts";
 import { type Mailbox, mailboxOfKey } from "../mailbox.ts";
 import type { Database, Write } from "../sqlite/database.ts";
@@ -170,7 +171,8 @@ export class EmbeddedLog implements BusLog<number> {
     };
   }
 
-  #add(frame: FrameWriter, records: readonly LogRecord[]): WrittenSegment {
+  #add(frame: FrameWriter, batch: Batch): WrittenSegment {
+    const { records } = batch;
     const id = ++this.#lastSegmentId;
     const indexes = new Map<Queue, number[]>();
     records.forEach(({ mailboxes }, index) => {
@@ -181,7 +183,7 @@ export class EmbeddedLog implements BusLog<number> {
         else indexes.set(queue, [index]);
       }
     });
-    this.#segments.add(frame, id, records);
+    this.#segments.add(frame, id, batch);
     if (indexes.size > 0) {
       frame.changes.deliveries.push([id, JSON.stringify([...indexes].map(([{ id }, own]) => [id, own]))]);
     }

@@ -1,15 +1,16 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { KIB, MIB } from "@agentbus/protocol";
 import type { Statement } from "better-sqlite3";
+import { type Batch, batchesOf, MAX_BATCH_RECORDS } from "../broker/batch.ts";
 import type { Entry, LogRecord } from "../bus-log.ts";
 import { decodeEntry, decodeRecord, recordEntry, recordsWriter, splitRecords } from "../record-codec.ts";
 import type { Database } from "../sqlite/database.ts";
 import type { FrameWriter } from "../sqlite/frames.ts";
 
-/** A position is `segment * SEGMENT_RECORDS + index`. This number is part of the stored format. */
-export const SEGMENT_RECORDS = 256;
+/** A position is `segment * SEGMENT_RECORDS + index`. */
+export const SEGMENT_RECORDS = MAX_BATCH_RECORDS;
 
-const SEGMENT_BYTES = 96 * KIB;
+const SEGMENT_CHARACTERS = 96 * KIB;
 const CACHE_BYTES = 16 * MIB;
 const ENTRY_OVERHEAD_BYTES = 200;
 const JOURNAL_PAGE_BYTES = MIB;
@@ -17,22 +18,8 @@ const TRIM_SEGMENTS = 200;
 
 export const segmentOf = (position: number): number => Math.floor(position / SEGMENT_RECORDS);
 
-/** Splits records into runs that fit a segment, each of one tenant. */
-export function packSegments(records: readonly LogRecord[]): LogRecord[][] {
-  const packed: LogRecord[][] = [];
-  const open = new Map<string, { records: LogRecord[]; bytes: number }>();
-  for (const record of records) {
-    let segment = open.get(record.tenant);
-    if (!segment || segment.records.length === SEGMENT_RECORDS || segment.bytes >= SEGMENT_BYTES) {
-      segment = { records: [], bytes: 0 };
-      open.set(record.tenant, segment);
-      packed.push(segment.records);
-    }
-    segment.records.push(record);
-    segment.bytes += record.body.length;
-  }
-  return packed;
-}
+export const packSegments = (records: readonly LogRecord[]): Batch[] =>
+  batchesOf(records, Number.POSITIVE_INFINITY, SEGMENT_CHARACTERS);
 
 /** A segment in memory. One from disk is decoded an entry at a time: a mailbox may have only one of its records. */
 interface Cached {
@@ -64,11 +51,9 @@ export class Segments {
     );
   }
 
-  add(frame: FrameWriter, id: number, records: readonly LogRecord[]): void {
-    const newest = records.reduce((latest, { time }) => Math.max(latest, time), 0);
-    const { tenant } = records[0] as LogRecord;
+  add(frame: FrameWriter, id: number, { tenant, time, records }: Batch): void {
     const place = frame.addRecords(...recordsWriter(records));
-    frame.changes.segments.push([id, tenant, newest, ...place]);
+    frame.changes.segments.push([id, tenant, time, ...place]);
   }
 
   #bytesOf(row: Row): Buffer {
