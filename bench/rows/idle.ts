@@ -1,11 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { LONG_POLL_MS, SECOND } from "@agentbus/protocol";
 import { emptyHub, loadedHub, repeat } from "../loaded-hub.ts";
 import { usageOf } from "../process-usage.ts";
 import type { Row } from "../row.ts";
 
 const AGENTS = 10_000;
-/** One whole long poll, so that every agent's renewal counts towards the CPU figure once. */
-const POLL_SECONDS = 30;
 
 const waiting = loadedHub("agentbus-idle", async (hub) => {
   await repeat(AGENTS, async (index) => {
@@ -14,8 +13,9 @@ const waiting = loadedHub("agentbus-idle", async (hub) => {
   });
   const { pid } = hub.process;
   const before = usageOf(pid).cpuSeconds;
-  await sleep(POLL_SECONDS * 1000);
-  const cpu = (100 * (usageOf(pid).cpuSeconds - before)) / POLL_SECONDS;
+  // One whole long poll, so that every agent's renewal counts once.
+  await sleep(LONG_POLL_MS);
+  const cpu = (100 * (usageOf(pid).cpuSeconds - before)) / (LONG_POLL_MS / SECOND);
   return async () => ({ memory: usageOf(pid).memory, cpu });
 });
 

@@ -1,6 +1,5 @@
-import { type Input, type Message, MINUTE } from "@agentbus/protocol";
+import { type Input, LONG_POLL_MS, type Message, MINUTE } from "@agentbus/protocol";
 import type { AgentBus } from "./agent-bus.ts";
-import { LONG_POLL_MS } from "./messages.ts";
 
 export interface AskOptions {
   /** How long to wait for the reply. Default 60,000. */

@@ -1,4 +1,4 @@
-import { type Message, SECOND } from "@agentbus/protocol";
+import { LONG_POLL_MS, type Message } from "@agentbus/protocol";
 import type { AgentBus } from "./agent-bus.ts";
 
 export interface MessagesOptions {
@@ -9,8 +9,6 @@ export interface MessagesOptions {
   /** Told of messages that will never come. Default: a process warning. */
   onMissed?(count: number): void;
 }
-
-export const LONG_POLL_MS = 30 * SECOND;
 
 /** A quick loop acknowledges a batch at a time. A slow one would repeat too much after a crash, so it does not wait. */
 const LONGEST_UNACKNOWLEDGED_MS = 50;

@@ -1,6 +1,5 @@
-import { hasEnded, type Task } from "@agentbus/protocol";
+import { hasEnded, LONG_POLL_MS, type Task } from "@agentbus/protocol";
 import type { AgentBus } from "./agent-bus.ts";
-import { LONG_POLL_MS } from "./messages.ts";
 
 /** The task once it is done, failed or cancelled. */
 export async function outcome(bus: AgentBus, task_id: string, signal: AbortSignal | undefined): Promise<Task> {

@@ -1,14 +1,22 @@
 import { once } from "node:events";
 import type { IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
-import { BusError, DEFAULT_LIMITS, FRAME_LIMITS_HEADER, isLoopback, PATHS, SECOND } from "@agentbus/protocol";
+import {
+  BusError,
+  DEFAULT_LIMITS,
+  FRAME_LIMITS_HEADER,
+  isLoopback,
+  LONG_POLL_MS,
+  PATHS,
+  SECOND,
+} from "@agentbus/protocol";
 import { bodyText } from "./http-request.ts";
 import { type Endpoint, replyIn, unreachable, urlOf } from "./transport.ts";
 
 const HANDSHAKE_MS = 10 * SECOND;
 const CHECK_MS = 10 * SECOND;
 /** Longer than a long poll, so that a waiting agent costs the hub no pings. */
-const IDLE_CHECKS = 4;
+const IDLE_CHECKS = Math.ceil(LONG_POLL_MS / CHECK_MS);
 const CHECKS_AFTER_PING = 2;
 
 /** An open WebSocket to a hub. */

@@ -1,9 +1,17 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import { BusError, MINUTE, type Output, quote, SECOND, type Task, timeOrderedId } from "@agentbus/protocol";
+import {
+  BusError,
+  LONG_POLL_MS,
+  MINUTE,
+  type Output,
+  quote,
+  SECOND,
+  type Task,
+  timeOrderedId,
+} from "@agentbus/protocol";
 import type { AgentBus } from "./agent-bus.ts";
 import { ClaimedJob, type TaskHandler } from "./job.ts";
-import { LONG_POLL_MS } from "./messages.ts";
 
 export interface WorkOptions {
   /** The pattern to claim by. Default `*.*.cluster.>`. */

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { AgentBus } from "@agentbus/client";
 import type { Batches } from "@agentbus/client/tools";
-import { KIB, MINUTE, type Output, SECOND } from "@agentbus/protocol";
+import { KIB, LONG_POLL_MS, MINUTE, type Output, SECOND } from "@agentbus/protocol";
 import type { HookAnswer } from "./hook-wire.ts";
 import type { LoopGuard } from "./loop-guard.ts";
 
@@ -15,7 +15,6 @@ const EXAMINED_BYTES = 1024 * KIB;
 const MOST_URGES = 3;
 /** A turn that the user breaks off ends with no hook, so a silent agent counts as idle after this long. */
 const SILENT_TURN_MS = 2 * MINUTE;
-const LONG_POLL_MS = 50 * SECOND;
 const PAUSE_MS = SECOND;
 const PAUSED_STATUS = "paused by the loop guard";
 

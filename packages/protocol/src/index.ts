@@ -65,4 +65,4 @@ export { Turns } from "./turns.ts";
 export { formatSize, GIB, KIB, MIB, parseDuration, parseSize } from "./units.ts";
 export { jsonLine, safeText, UNSEEN } from "./unseen.ts";
 export { VERSION } from "./version.ts";
-export { type FeedItem, FRAME_LIMITS_HEADER, PATHS, type Reply, STREAM_PROTOCOL } from "./wire.ts";
+export { type FeedItem, FRAME_LIMITS_HEADER, LONG_POLL_MS, PATHS, type Reply, STREAM_PROTOCOL } from "./wire.ts";

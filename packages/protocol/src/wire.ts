@@ -1,3 +1,4 @@
+import { SECOND } from "./clock.ts";
 import type { Failure } from "./errors.ts";
 
 export const PATHS = {
@@ -21,3 +22,6 @@ export type Reply<Output = object> = ({ ok: true } & Output) | Failure;
 
 /** One item of the live feed: a message, or the count of those that a slow listener lost. */
 export type FeedItem<Message> = { message: Message } | { dropped: number };
+
+/** How long clients wait in one call. Proxies commonly end a connection that is silent for a minute. */
+export const LONG_POLL_MS = 55 * SECOND;

@@ -12,7 +12,8 @@ export interface Mailbox {
 }
 
 export function mailbox(tenant: string, kind: MailboxKind, name: string): Mailbox {
-  return { tenant, kind, name, key: `${tenant}/${kind}/${name}` };
+  // A template would leave its pieces in memory beside the text.
+  return { tenant, kind, name, key: [tenant, kind, name].join("/") };
 }
 
 /** The mailbox with this `key`. Only its name can hold a slash. */

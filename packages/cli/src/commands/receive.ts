@@ -1,4 +1,4 @@
-import { SECOND } from "@agentbus/protocol";
+import { LONG_POLL_MS, SECOND } from "@agentbus/protocol";
 import { command } from "../frame/command.ts";
 import { CALL_FLAGS, clientFor } from "../frame/connection.ts";
 import { CommandError } from "../frame/exit.ts";
@@ -7,7 +7,6 @@ import { messagesText } from "../frame/messages.ts";
 import { note, print } from "../frame/output.ts";
 import { stopSignal } from "../frame/signals.ts";
 
-const LONG_POLL_MS = 30 * SECOND;
 const ACK_RETRY_MS = 5 * SECOND;
 
 /** The hub forgets what is acknowledged, so a file must hold all of it, on disk, by then. */

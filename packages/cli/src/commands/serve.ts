@@ -1,9 +1,9 @@
 import { once } from "node:events";
-import { setFlagsFromString } from "node:v8";
 import { createLogger, type Hub, resolveBackend, startHub } from "@agentbus/hub";
 import { PATHS, systemClock } from "@agentbus/protocol";
 import { command } from "../frame/command.ts";
 import { CONFIG_FLAGS } from "../frame/flags.ts";
+import { limitGarbage } from "../frame/heap.ts";
 import { configFor } from "../frame/hub-config.ts";
 import { print } from "../frame/output.ts";
 import { homeArgs, shellLine, typedCommand } from "../frame/own-command.ts";
@@ -48,8 +48,7 @@ export const run = command({
   },
   examples: ["agentbus serve", "agentbus serve --port 7700 --home ./hub --log-backend memory"],
   async run(flags) {
-    // V8 would let garbage grow to several times the live heap before it collects.
-    setFlagsFromString("--heap-growing-percent=30");
+    limitGarbage();
     const config = configFor(flags);
     const stop = stopSignal();
     let hub: Hub | undefined;

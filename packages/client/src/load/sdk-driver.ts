@@ -1,3 +1,4 @@
+import { LONG_POLL_MS } from "@agentbus/protocol";
 import type { AgentBus } from "../agent-bus.ts";
 import { takeMessages } from "../messages.ts";
 import type { Driver, Reader, ReaderOptions } from "./driver.ts";
@@ -5,8 +6,6 @@ import type { Payload } from "./payload.ts";
 
 /** What a load uses of a client. */
 export type LoadClient = Pick<AgentBus, "send" | "receive" | "ack" | "subscribe">;
-
-const WAIT_MS = 30_000;
 
 /** Drives a hub. A reader goes on until its client is closed, which `onReadFailure` also hears of. */
 export function sdkDriver(
@@ -17,7 +16,7 @@ export function sdkDriver(
     let cursor = "";
     // A function of its own, so that the last batch is garbage while the next is awaited.
     const readBatch = async (): Promise<void> => {
-      const batch = await client.receive({ since: cursor, wait_ms: WAIT_MS, limit: window });
+      const batch = await client.receive({ since: cursor, wait_ms: LONG_POLL_MS, limit: window });
       cursor = batch.cursor;
       for (const { payload } of takeMessages(batch)) onMessage(payload as Payload);
     };

@@ -13,6 +13,10 @@ interface Batch {
   more: boolean;
 }
 
+const NOTHING_TO_STORE = Promise.resolve();
+const ignore = (): void => {};
+const holdsNews = ({ bodies, missed }: Batch): boolean => bodies.length + missed > 0;
+
 export function receiveHandlers({ context, mailboxes, missed, waiters }: Parts): Handlers<"receive" | "ack"> {
   const { limits } = context;
 
@@ -21,7 +25,7 @@ export function receiveHandlers({ context, mailboxes, missed, waiters }: Parts):
     const storing: Promise<void>[] = [];
     const track = (stored: Promise<void>): void => {
       // It may fail before the other mailbox has been searched, and is awaited only after that.
-      stored.catch(() => {});
+      stored.catch(ignore);
       storing.push(stored);
     };
     for (const kind of INBOX_KINDS) {
@@ -32,7 +36,7 @@ export function receiveHandlers({ context, mailboxes, missed, waiters }: Parts):
       if (count) context.events.emit("acknowledged", inbox[kind].tenant, count);
     }
     if (cursor.missed) track(missed.acknowledge(inbox.topic, cursor.missed));
-    return { stored: Promise.all(storing).then(() => {}) };
+    return { stored: storing.length > 1 ? Promise.all(storing).then(ignore) : (storing[0] ?? NOTHING_TO_STORE) };
   }
 
   /** The cursor that a batch would have had if it had ended with this message. */
@@ -81,14 +85,14 @@ export function receiveHandlers({ context, mailboxes, missed, waiters }: Parts):
     async receive({ since, wait_ms: ms = 0, limit, max_bytes }, actor, signal) {
       const inbox = inboxOf(actor);
       // An ack that cannot be stored only repeats mail after a restart, which is no reason to stop a reader.
-      const stored = (await acknowledge(inbox, parseCursor(actor, since), true)).stored.catch(() => {});
+      const stored = (await acknowledge(inbox, parseCursor(actor, since), true)).stored.catch(ignore);
       const mostMessages = Math.min(limit ?? limits.receive_messages, limits.receive_messages);
       const mostBytes = Math.min(max_bytes ?? limits.receive_bytes, limits.receive_bytes);
-      const batch = await waiters.until(
-        () => collect(inbox, mostMessages, mostBytes),
-        ({ bodies, missed }) => bodies.length + missed > 0,
-        { keys: [inbox.direct.key, inbox.topic.key], ms, signal },
-      );
+      const batch = await waiters.until(() => collect(inbox, mostMessages, mostBytes), holdsNews, {
+        keys: [inbox.direct.key, inbox.topic.key],
+        ms,
+        signal,
+      });
       // Until now the ack could wait for the commit of the next message, which halves the syncs of a conversation.
       context.storage.log.hurry?.();
       // A reader with a backlog is back at once, and waiting out a sync for each batch would halve its pace.

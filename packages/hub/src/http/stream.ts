@@ -82,10 +82,8 @@ export class StreamConnection {
 
   #start({ action, call, input }: WireCall, bytes: number): void {
     if (action === "cancel") this.#waits.get(call)?.abort();
-    else if (action === "listen") void this.#waiting(call, (signal) => this.#feed(call, input, signal));
-    else if (actionNamed(action)?.waits) {
-      void this.#waiting(call, (signal) => this.engine.doors.call(this.caller, action, input, signal));
-    } else {
+    else if (action === "listen" || actionNamed(action)?.waits) this.#startWait(action, call, input);
+    else {
       this.#busyCalls++;
       this.#busyBytes += bytes;
       void this.engine.doors.call(this.caller, action, input).then((reply) => {
@@ -96,7 +94,7 @@ export class StreamConnection {
     }
   }
 
-  async #waiting(call: unknown, run: (signal: AbortSignal) => Promise<Reply>): Promise<void> {
+  #startWait(action: unknown, call: unknown, input: object): void {
     // Its frame waited for the pacer until after the connection had gone, and nothing would end it.
     if (this.socket.readyState === this.socket.CLOSED) return;
     if (this.#waits.size >= OPEN_WAITS) {
@@ -104,18 +102,24 @@ export class StreamConnection {
         "too_large",
         `this connection has its limit of ${OPEN_WAITS} open waits: open another`,
       );
-      return this.#reply(call, error.toFailure());
+      this.#reply(call, error.toFailure());
+      return;
     }
     const wait = this.#spareWait ?? new AbortController();
     this.#spareWait = undefined;
     // One that reuses the id of an open wait cannot be cancelled by it, but still ends with the connection.
     const key = this.#waits.has(call) ? wait : call;
     this.#waits.set(key, wait);
-    const reply = await run(wait.signal).catch((error) => failureOf(error, this.engine.events));
-    this.#waits.delete(key);
-    if (wait.signal.aborted) return;
-    this.#spareWait = wait;
-    this.#reply(call, reply);
+    const replying =
+      action === "listen"
+        ? this.#feed(call, input, wait.signal).catch((error) => failureOf(error, this.engine.events))
+        : this.engine.doors.call(this.caller, action, input, wait.signal);
+    void replying.then((reply) => {
+      this.#waits.delete(key);
+      if (wait.signal.aborted) return;
+      this.#spareWait = wait;
+      this.#reply(call, reply);
+    });
   }
 
   async #feed(call: unknown, input: object, signal: AbortSignal): Promise<Reply> {
