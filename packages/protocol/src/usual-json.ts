@@ -19,7 +19,7 @@ const USUAL_VALUE = new RegExp(` ?${valuePattern(MIN_NESTING)}(?=[,}])`, "y");
 /** Compiling the expression takes milliseconds, which a command that makes one call would never win back. */
 const VALUES_BEFORE_COMPILING = 100;
 /** Bounds the expression's backtracking stack. */
-const LONGEST = 16 * 1024;
+const LONGEST = 512 * 1024;
 
 let valuesSeen = 0;
 
