@@ -39,7 +39,7 @@ export {
   splitAddress,
   tenantName,
 } from "./names.ts";
-export { RawJson, type Serialisable, stringify } from "./raw-json.ts";
+export { escaped, RawJson, type Serialisable, stringify } from "./raw-json.ts";
 export { hasRole, ROLES, type Role } from "./roles.ts";
 export { nearest, suggestion } from "./suggest.ts";
 export {

@@ -69,15 +69,15 @@ export function nameGlob(text: string): string {
 /** Whether `text` fits a glob in which `*` stands for any run of characters. Never backtracks. */
 export function matchesGlob(glob: string, text: string): boolean {
   if (glob === "*" || glob === text) return true;
-  if (!glob.includes("*")) return false;
-  const [first = "", ...parts] = glob.split("*");
-  const last = parts.pop() ?? "";
-  if (!text.startsWith(first)) return false;
-  let position = first.length;
-  for (const part of parts) {
-    const found = text.indexOf(part, position);
+  const [first, last] = [glob.indexOf("*"), glob.lastIndexOf("*")];
+  if (first < 0 || !text.startsWith(glob.slice(0, first)) || !text.endsWith(glob.slice(last + 1))) return false;
+  let position = first;
+  for (let star = first; star < last; ) {
+    const next = glob.indexOf("*", star + 1);
+    const found = text.indexOf(glob.slice(star + 1, next), position);
     if (found < 0) return false;
-    position = found + part.length;
+    position = found + next - star - 1;
+    star = next;
   }
-  return text.length - position >= last.length && text.endsWith(last);
+  return text.length - position >= glob.length - last - 1;
 }

@@ -44,3 +44,11 @@ export function stringify(value: unknown): string {
   }
   return `{${text}}`;
 }
+
+// biome-ignore lint/suspicious/noControlCharactersInRegex: JSON must escape them
+const NEEDS_ESCAPES = /["\\\x00-\x1f\ud800-\udfff]/;
+
+/** Text as it stands between a JSON string's quotes. Joining a few of these is much quicker than `JSON.stringify`. */
+export function escaped(text: string): string {
+  return NEEDS_ESCAPES.test(text) ? JSON.stringify(text).slice(1, -1) : text;
+}

@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import { crc32 } from "node:zlib";
+import { escaped } from "@agentbus/protocol";
 import type { Entry, LogRecord } from "./bus-log.ts";
 import { type Mailbox, mailboxOfKey } from "./mailbox.ts";
 
@@ -22,17 +23,24 @@ const [LINE_FEED, SEPARATOR] = [0x0a, 0x1e];
 const MOST_OTHER_CHARACTERS = 2048;
 export const MAX_BYTES_PER_CHARACTER = 3;
 
-const keyOf = ({ key }: Mailbox): string => key;
-const HEX_BYTES = Array.from({ length: 256 }, (_, byte) => byte.toString(16).padStart(2, "0"));
+const keyText = ({ key }: Mailbox): string => escaped(key);
 
-function checksum(data: Uint8Array): string {
-  const sum = crc32(data);
-  return `${HEX_BYTES[sum >>> 24]}${HEX_BYTES[(sum >>> 16) & 255]}${HEX_BYTES[(sum >>> 8) & 255]}${HEX_BYTES[sum & 255]}`;
+/** The character code of one of a checksum's hex digits. */
+function digitOf(sum: number, place: number): number {
+  return "0123456789abcdef".charCodeAt((sum >>> (28 - 4 * place)) & 15);
 }
 
-function headerLine({ stamp, time, tenant, kind, target, mailboxes, settled = [], copy }: LogRecord): string {
-  const header: Header = [stamp, time, tenant, kind, target, mailboxes.map(keyOf), settled.map(keyOf), copy ? 1 : 0];
-  return ` ${JSON.stringify(header)}\n`;
+function keyList(mailboxes: readonly Mailbox[] | undefined): string {
+  if (!mailboxes?.length) return "[]";
+  return `["${mailboxes.length === 1 ? keyText(mailboxes[0] as Mailbox) : mailboxes.map(keyText).join('","')}"]`;
+}
+
+function headerLine({ stamp, time, tenant, kind, target, mailboxes, settled, copy }: LogRecord): string {
+  // biome-ignore format: reads as the text does
+  return [
+    ' ["', stamp, '",', time, ',"', escaped(tenant), '","', kind, '","', escaped(target), '",',
+    keyList(mailboxes), ",", keyList(settled), copy ? ",1]\n" : ",0]\n",
+  ].join("");
 }
 
 /** False if the record is sure to fit in `maxBytes` with a broker's framing, which spares most records a trial encoding. */
@@ -55,7 +63,8 @@ export function recordsWriter(
       const start = end + CHECKSUM_DIGITS;
       end = start + into.write(headers[index] ?? "", start);
       end += into.write(body, end);
-      into.write(checksum(into.subarray(start, end)), start - CHECKSUM_DIGITS);
+      const sum = crc32(into.subarray(start, end));
+      for (let place = 0; place < CHECKSUM_DIGITS; place++) into[start - CHECKSUM_DIGITS + place] = digitOf(sum, place);
     });
     return end;
   };
@@ -75,9 +84,9 @@ export function splitRecords(stored: Buffer, most = Number.POSITIVE_INFINITY): B
 function split(stored: Buffer): { header: Header; body: string; bytes: number } | undefined {
   const start = stored.indexOf(LINE_FEED) + 1;
   if (start <= CHECKSUM_DIGITS) return undefined;
-  const line = stored.toString("utf8", 0, start);
-  if (!line.startsWith(checksum(stored.subarray(CHECKSUM_DIGITS)))) return undefined;
-  const header = JSON.parse(line.slice(CHECKSUM_DIGITS));
+  const sum = crc32(stored.subarray(CHECKSUM_DIGITS));
+  for (let place = 0; place < CHECKSUM_DIGITS; place++) if (stored[place] !== digitOf(sum, place)) return undefined;
+  const header = JSON.parse(stored.toString("utf8", CHECKSUM_DIGITS, start));
   return { header, body: stored.toString("utf8", start), bytes: stored.length - start };
 }
 

@@ -254,7 +254,7 @@ export class Intake {
       );
     }
     const targets: Mailbox[] = [];
-    for (const router of this.#routers) targets.push(...router(tenant, header));
+    for (const router of this.#routers) for (const target of router(tenant, header)) targets.push(target);
     if (onward) targets.push(...onward);
     if (topic !== undefined) {
       for (const target of this.parts.subscriptions.mailboxesFor(tenant, topic, scope)) {

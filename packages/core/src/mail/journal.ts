@@ -30,9 +30,8 @@ const replyPrefix = (tenant: string, replyTo: string, to: string): string => `re
 
 /** Finds messages again, by time or by id. */
 export class Journal {
-  // Most replies answer something recent, and a broker's journal is slow to open. Two generations make a cheap cache.
-  #recent = new Map<string, { tenant: string; header: Header }>();
-  #older = new Map<string, { tenant: string; header: Header }>();
+  /** A ring of the latest messages. Most replies answer one of them, and a broker's journal is slow to open. */
+  readonly #recent = { tenants: [] as string[], headers: [] as Header[], count: 0 };
   readonly #scans = new Slots(SCANS_AT_ONCE);
 
   constructor(
@@ -124,16 +123,21 @@ export class Journal {
   }
 
   noteRecent(tenant: string, header: Header): void {
-    if (this.#recent.size >= RECENT_HEADERS) [this.#older, this.#recent] = [this.#recent, new Map()];
-    this.#recent.set(header.msg_group, { tenant, header });
+    const place = this.#recent.count++ % RECENT_HEADERS;
+    this.#recent.tenants[place] = tenant;
+    this.#recent.headers[place] = header;
   }
 
   /** The header of a message that the actor may see, if it is among the latest. */
   recentHeader(actor: Actor, msgGroup: string): Header | undefined {
-    const recent = this.#recent.get(msgGroup) ?? this.#older.get(msgGroup);
-    return recent?.tenant === actor.tenant && maySee(this.context.policy, actor, recent.header)
-      ? recent.header
-      : undefined;
+    const { tenants, headers, count } = this.#recent;
+    for (let back = 1; back <= headers.length; back++) {
+      const place = (count - back) % RECENT_HEADERS;
+      const header = headers[place] as Header;
+      if (header.msg_group !== msgGroup || tenants[place] !== actor.tenant) continue;
+      return maySee(this.context.policy, actor, header) ? header : undefined;
+    }
+    return undefined;
   }
 
   async findHeader(actor: Actor, msgGroup: string): Promise<Header | undefined> {

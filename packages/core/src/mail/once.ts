@@ -21,35 +21,38 @@ export interface Receipt {
   readonly duplicate?: true;
 }
 
-type Marker = [msgGroup: string, time: number, checksum: number | null, delivered: string[], skipped: string[] | null];
+// A marker is `MSG_GROUP TIME CHECKSUM DELIVERED SKIPPED`. Its lists are joined by commas, which no name holds.
 
 /** An agent's idempotency key for a call with this content. A long text goes in `more`, which saves joining it. */
 export function onceForKey({ tenant, agent }: AgentKey, idempotencyKey: string, content: string, more = ""): Once {
-  const checksum = crc32(more, crc32(content));
+  // As a signed number it is one of those that V8 need not allocate.
+  const checksum = crc32(more, crc32(content)) | 0;
   // The caller's key leads: the SDK's keys are time-ordered, so all markers of a commit land on the same few pages.
-  return { key: `once/${idempotencyKey} ${tenant}/${agent}`, lastsMs: DAY, content: { checksum, idempotencyKey } };
+  const key = ["once/", idempotencyKey, " ", tenant, "/", agent].join("");
+  return { key, lastsMs: DAY, content: { checksum, idempotencyKey } };
 }
 
 export function markerWrite(
   { key, lastsMs, content }: Once,
   { msg_group, time, delivered, skipped }: Receipt,
 ): StateWrite {
-  const marker: Marker = [msg_group, time, content?.checksum ?? null, delivered, skipped ?? null];
-  return { key, value: JSON.stringify(marker), expires: time + lastsMs };
+  const value = [msg_group, time, content?.checksum, delivered.join(), skipped?.join()].join(" ");
+  return { key, value, expires: time + lastsMs };
 }
 
 export function timeOfMarker(stored: string): number {
-  return (JSON.parse(stored) as Marker)[1];
+  return Number(stored.split(" ", 2)[1]);
 }
 
 /** The first receipt again, for a repeat that found its marker. */
 export function repeatedReceipt({ content }: Once, stored: string): Receipt {
-  const [msg_group, time, checksum, delivered, skipped]: Marker = JSON.parse(stored);
-  if (content && content.checksum !== checksum) {
+  const [msg_group = "", time, checksum, delivered, skipped] = stored.split(" ");
+  if (content && String(content.checksum) !== checksum) {
     throw new BusError(
       "conflict",
       `idempotency_key ${quote(content.idempotencyKey)} was already used for other content (${msg_group}): use a new key for a new message`,
     );
   }
-  return { msg_group, time, delivered, skipped: skipped ?? undefined, duplicate: true };
+  const names = (list: string | undefined): string[] | undefined => (list ? list.split(",") : undefined);
+  return { msg_group, time: Number(time), delivered: names(delivered) ?? [], skipped: names(skipped), duplicate: true };
 }

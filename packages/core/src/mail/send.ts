@@ -69,22 +69,22 @@ export function sendHandler({ context, intake, journal, roster, remoteAgents }: 
     return queued.then(({ receipt }) => receipt);
   }
 
+  function replyOf({ msg_group, delivered, skipped, duplicate }: Receipt, tenant: string, to?: string): Output<"send"> {
+    if (to === undefined) return { msg_group, delivered, stored: true, duplicate, skipped };
+    const recipient = { tenant, agent: delivered[0] ?? to };
+    const isLocal = splitAddress(recipient.agent).hub === undefined;
+    const presence = (isLocal ? roster : remoteAgents).presenceOf(recipient);
+    const did_you_mean = presence === "unknown" && isLocal ? roster.suggestionsFor(recipient) : undefined;
+    return { msg_group, delivered, stored: true, duplicate, presence, did_you_mean };
+  }
+
   return {
-    async send(input, actor) {
+    send(input, actor) {
       checkTarget(input);
       if (input.ephemeral) {
         return { msg_group: intake.announce(submissionOf(input, actor, undefined)), delivered: [], stored: false };
       }
-      const { msg_group, delivered, skipped, duplicate } = await submit(input, actor);
-      const output: Output<"send"> = { msg_group, delivered, stored: true, duplicate, skipped };
-      if (input.to === undefined) return output;
-      const recipient = { tenant: actor.tenant, agent: delivered[0] ?? input.to };
-      const isLocal = splitAddress(recipient.agent).hub === undefined;
-      output.presence = (isLocal ? roster : remoteAgents).presenceOf(recipient);
-      if (output.presence === "unknown" && isLocal) {
-        output.did_you_mean = roster.suggestionsFor(recipient);
-      }
-      return output;
+      return submit(input, actor).then((receipt) => replyOf(receipt, actor.tenant, input.to));
     },
   };
 }

@@ -1,4 +1,12 @@
-import { BusError, type Limits, type Message, parseKeepingRaw, type RawJson, randomTag } from "@agentbus/protocol";
+import {
+  BusError,
+  escaped,
+  type Limits,
+  type Message,
+  parseKeepingRaw,
+  type RawJson,
+  randomTag,
+} from "@agentbus/protocol";
 import type { LogRecord, Mailbox } from "@agentbus/storage";
 
 // A message is stored as the JSON text that readers get. The header's fields come first and the payload after them, so
@@ -15,15 +23,26 @@ const START = '{"msg_group":"';
 // Quotes inside the header's strings are escaped, so this can first occur only where the header ends.
 const PAYLOAD_KEY = ',"payload":';
 
-function headerText(header: Header): string {
-  const { msg_group, sender, to, topic, scope, created, reply_to, thread, quiet, replayed, federated_from } = header;
-  const ordered = { msg_group, sender, to, topic, scope, created, reply_to, thread, quiet, replayed, federated_from };
-  return JSON.stringify(ordered).slice(0, -1);
+/** The members that few messages have, each behind a comma. */
+function rareText({ reply_to, thread, quiet, replayed, federated_from }: Header): string {
+  if ((reply_to ?? thread ?? quiet ?? replayed ?? federated_from) === undefined) return "";
+  return `,${JSON.stringify({ reply_to, thread, quiet, replayed, federated_from }).slice(1, -1)}`;
+}
+
+/** Joining copies the content out of its request, which a concatenation would keep in memory whole. */
+function joined(header: Header, content: string, end: string): string {
+  const { msg_group, sender, to, topic, scope, created } = header;
+  const target = to === undefined ? "" : `","to":"${escaped(to)}`;
+  const subject = topic === undefined ? "" : `","topic":"${escaped(topic)}`;
+  // biome-ignore format: reads as the text does
+  return [
+    START, escaped(msg_group), '","sender":"', escaped(sender), target, subject, '","scope":"', scope,
+    '","created":"', escaped(created), '"', rareText(header), PAYLOAD_KEY, content, end,
+  ].join("");
 }
 
 export function messageText(header: Header, { payload, meta }: Content): string {
-  // Joining copies the payload out of its request, which a concatenation would keep in memory whole.
-  return [headerText(header), PAYLOAD_KEY, payload.text, meta ? `,"meta":${meta.text}}` : "}"].join("");
+  return joined(header, payload.text, meta ? `,"meta":${meta.text}}` : "}");
 }
 
 /** The log vouches that a body is what was appended, so a glance tells a message from anything else. */
@@ -50,7 +69,7 @@ export function parseMessage(body: string): Header & Content {
 
 /** The same message with other header fields. */
 export function withHeader(body: string, header: Header): string {
-  return headerText(header) + body.slice(body.indexOf(PAYLOAD_KEY));
+  return joined(header, contentText(body), "}");
 }
 
 export function messageRecord(
