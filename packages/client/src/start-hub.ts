@@ -92,7 +92,7 @@ export async function ensureLocalHub(starter: HubStarter): Promise<LocalHub> {
 }
 
 /** Not `unavailable`, which a client would retry: each try would start the same broken hub again. */
-export class HubNotStarted extends BusError {
+class HubNotStarted extends BusError {
   constructor(home: string, why: string) {
     super("internal", `the hub on ${home} did not start (its log is ${join(home, HOME_FILES.log)}): ${why}`);
   }

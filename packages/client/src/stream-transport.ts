@@ -1,6 +1,5 @@
-import { BusError, type FeedItem, type Message, type Reply } from "@agentbus/protocol";
+import { BusError, FeedBuffer, type FeedItem, type Message, type Reply } from "@agentbus/protocol";
 import { encodeExact } from "./exact-json.ts";
-import { FeedQueue } from "./feed-queue.ts";
 import type { Dial, HubSocket } from "./socket.ts";
 import type { Decode, FindEndpoint, Transport } from "./transport.ts";
 
@@ -9,8 +8,10 @@ type Incoming = { call?: number } & (Reply | { feed: FeedItem<Message>[] });
 interface Call {
   resolve(reply: Reply): void;
   reject(error: unknown): void;
-  feed?: FeedQueue;
+  feed?: FeedBuffer<Message>;
 }
+
+const HELD_FEED_ITEMS = 10_000;
 
 // With sizes counted at three bytes a character, this keeps a frame's text below V8's costly large-object size.
 const USUAL_FRAME_BYTES = 256 * 1024;
@@ -40,13 +41,13 @@ export class StreamTransport implements Transport {
   }
 
   async listen(input: object, signal: AbortSignal): Promise<AsyncIterable<FeedItem<Message>>> {
-    const feed = new FeedQueue();
+    const feed = new FeedBuffer<Message>({ items: HELD_FEED_ITEMS });
     const reply = await this.#start("listen", input, signal, feed);
     if (!reply.ok) throw BusError.from(reply.error);
     return feed;
   }
 
-  #start(action: string, input: object, signal: AbortSignal | undefined, feed?: FeedQueue): Promise<Reply> {
+  #start(action: string, input: object, signal: AbortSignal | undefined, feed?: FeedBuffer<Message>): Promise<Reply> {
     const id = ++this.#lastId;
     const reply = new Promise<Reply>((resolve, reject) => {
       signal?.throwIfAborted();
@@ -126,7 +127,7 @@ export class StreamTransport implements Transport {
   #receive(text: string): void {
     for (const incoming of this.decode(text) as Incoming[]) {
       const { call: id, ...reply } = incoming;
-      if ("feed" in reply) this.#calls[id ?? 0]?.feed?.push(reply.feed);
+      if ("feed" in reply) for (const item of reply.feed) this.#calls[id ?? 0]?.feed?.push(item);
       else if (id !== undefined) this.#answer(id, reply);
       // A failure with no call is about a whole frame, and nothing tells which calls were in it.
       else if (!reply.ok) this.#rejectAll(BusError.from(reply.error));

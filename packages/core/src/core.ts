@@ -10,6 +10,7 @@ import { lookUpHandlers } from "./mail/look-up.ts";
 import { peekHandler } from "./mail/peek.ts";
 import { receiveHandlers } from "./mail/receive.ts";
 import { sendHandler } from "./mail/send.ts";
+import { statsHandler } from "./mail/stats.ts";
 import { loadParts, type Parts } from "./parts.ts";
 import { loadTasks, type Tasks } from "./tasks/tasks.ts";
 import { topicHandlers } from "./topics/handlers.ts";
@@ -24,6 +25,7 @@ function coreHandlers(parts: Parts, tasks: Tasks) {
     ...peekHandler(parts),
     ...lookUpHandlers(parts),
     ...historyHandler(parts),
+    ...statsHandler(parts),
     ...topicHandlers(parts),
     ...tasks.handlers,
     ...lockHandlers(parts),

@@ -1,13 +1,13 @@
 export { type Mailbox, mailbox, type StateWrite, scanAll } from "@agentbus/storage";
 export type { RemoteRoster } from "./agents/remote-agents.ts";
 export type { AgentKey } from "./agents/roster.ts";
-export { type Actor, type Caller, requireRole } from "./caller.ts";
-export { type Context, DEFAULT_RETENTION, type Retention } from "./context.ts";
-export { type Core, type Extension, startCore } from "./core.ts";
+export type { Actor, Caller } from "./caller.ts";
+export { type Context, DEFAULT_RETENTION } from "./context.ts";
+export { type Core, startCore } from "./core.ts";
 export type { Burial } from "./dead-letters/dead-letters.ts";
 export { whyNotReady } from "./disk.ts";
 export { actionNamed, type Doors, failureOf, type Handlers } from "./door.ts";
-export type { CoreEventMap, CoreEvents } from "./events.ts";
+export type { CoreEvents } from "./events.ts";
 export type { Series } from "./mail/intake.ts";
 export { arrivalKey } from "./mail/journal.ts";
 export type { Readable } from "./mail/mailboxes.ts";

@@ -2,7 +2,7 @@ export { fingerprint, readHubCard } from "@agentbus/federation";
 export { HomeInUse, resolveBackend } from "@agentbus/storage";
 export { type Config, type ConfigSources, loadConfig, VARIABLES } from "./config/load.ts";
 export { ConfigError } from "./config/yaml-file.ts";
-export { type Engine, type EngineOptions, openEngine } from "./engine.ts";
+export { type EngineOptions, openEngine } from "./engine.ts";
 export { ownIdentity } from "./federation/own-identity.ts";
 export { type Hub, startHub } from "./hub.ts";
 export { inProcessClient } from "./in-process.ts";

@@ -23,6 +23,7 @@ export type {
 } from "./actions/index.ts";
 export { type Clock, DAY, formatTime, HOUR, MINUTE, SECOND, systemClock } from "./clock.ts";
 export { BusError, ERROR_STATUS, type ErrorBody, type ErrorCode, errorMessage, type Failure, quote } from "./errors.ts";
+export { FeedBuffer } from "./feed-buffer.ts";
 export { HOME_FILES, isLoopback, type LocalAddress, type LocalProof, proofText } from "./home.ts";
 export { hashTag, isTimeOrderedId, randomTag, timeOfId, timeOrderedId } from "./ids.ts";
 export { parseEnvelope, parseKeepingRaw } from "./json.ts";
@@ -34,7 +35,6 @@ export {
   foldName,
   hubId,
   matchesGlob,
-  nameGlob,
   RESERVED_SENDER,
   splitAddress,
   tenantName,

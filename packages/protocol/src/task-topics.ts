@@ -7,7 +7,7 @@ export const TASK_STATES = ["held", "pending", "processing", "done", "failed", "
 /** From the least urgent to the most. */
 export const PRIORITIES = ["low", "normal", "high", "critical"] as const;
 
-export const ZONES = ["cluster", "uplink", "sandbox", "core", "local"] as const;
+const ZONES = ["cluster", "uplink", "sandbox", "core", "local"] as const;
 
 export const DEFAULT_CLAIM_PATTERN = "*.*.cluster.>";
 

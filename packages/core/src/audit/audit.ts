@@ -6,7 +6,7 @@ import { Ring } from "./ring.ts";
 // Any agent can cause denials, so they have a ring of their own and cannot push out what operators did. Within a
 // minute, repeats of a denial only raise its count, and those beyond the first hundred kinds share one entry.
 
-export const AUDIT_SIZES = { changes: 100_000, denials: 10_000, denialsPerMinute: 100 };
+const AUDIT_SIZES = { changes: 100_000, denials: 10_000, denialsPerMinute: 100 };
 
 export type Deed = Omit<AuditEntry, "id" | "time" | "times">;
 

@@ -113,7 +113,7 @@ export class DeadLetters {
 
   /** Stores dead letters, with `stateWrites` in the same commit. */
   async bury(tenant: string, burials: readonly Burial[], stateWrites: readonly StateWrite[] = []): Promise<void> {
-    const { storage, clock, events } = this.context;
+    const { storage, clock } = this.context;
     const [time, mailboxes] = [clock.now(), [deadMailbox(tenant)]];
     const records = burials.map((burial) => {
       const kind = "dead" as const;
@@ -128,7 +128,12 @@ export class DeadLetters {
       };
     });
     await storage.commit({ records, stateWrites });
-    // They are safe in the log by now, and the reaper drains again.
+    await this.tryToDrain(tenant);
+  }
+
+  /** A failure is only reported: the letters are safe in the log, and the reaper drains again. */
+  async tryToDrain(tenant: string): Promise<void> {
+    const { events } = this.context;
     await this.drain(tenant).catch((error) => events.emit("fault", { during: "filing dead letters", error }));
   }
 

@@ -14,8 +14,11 @@ const LISTED_FAILURES = 1000;
 type Filters = Pick<Parsed<"read_dlq">, "ids" | "reason" | "recipient" | "text" | "after"> & { up_to?: string };
 type Outcome = { count: number; failed: RedriveFailure[] };
 
-export function deadLetterHandlers(parts: Parts): Handlers<"read_dlq" | "redrive" | "discard" | "stats"> {
-  const { context, deadLetters, mailboxes, redrive } = parts;
+export function deadLetterHandlers({
+  context,
+  deadLetters,
+  redrive,
+}: Parts): Handlers<"read_dlq" | "redrive" | "discard"> {
   const removals = new Turns();
 
   /** The letters that fit, oldest first, a page at a time. Contents are read only to search them. */
@@ -81,9 +84,7 @@ export function deadLetterHandlers(parts: Parts): Handlers<"read_dlq" | "redrive
 
   return {
     async read_dlq(input, { tenant }) {
-      await deadLetters
-        .drain(tenant)
-        .catch((error) => context.events.emit("fault", { during: "filing dead letters", error }));
+      await deadLetters.tryToDrain(tenant);
       const limit = Math.min(input.limit ?? DEFAULT_LIMIT, context.limits.receive_messages);
       const counts = deadLetters.countsOf(tenant);
       const dead_letters = [];
@@ -112,26 +113,5 @@ export function deadLetterHandlers(parts: Parts): Handlers<"read_dlq" | "redrive
     },
     redrive: (input, actor) => remove("redrive", input, actor),
     discard: (input, actor) => remove("discard", input, actor),
-
-    async stats({ limit }, { tenant }) {
-      const holding = [...context.storage.log.mailboxes()]
-        .filter((mailbox) => mailbox.tenant === tenant && mailbox.kind !== "dead")
-        .map((mailbox) => ({ mailbox, depth: mailboxes.unread(mailbox) }))
-        .filter(({ depth }) => depth > 0)
-        .sort((left, right) => right.depth - left.depth);
-      const listed = [];
-      for (const { mailbox, depth } of holding.slice(0, limit)) {
-        const headTime = await mailboxes.headTime(mailbox);
-        const age = headTime === undefined ? 0 : Math.max(0, context.clock.now() - headTime);
-        listed.push({ name: mailbox.name, kind: mailbox.kind, depth, oldest_age_ms: age });
-      }
-      const unread = holding.reduce((sum, { depth }) => sum + depth, 0);
-      return {
-        mailboxes: listed,
-        unread,
-        dead_letters: deadLetters.of(tenant).size,
-        counters: parts.counters.of(tenant),
-      };
-    },
   };
 }

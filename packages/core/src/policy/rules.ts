@@ -2,7 +2,7 @@ import { matchesGlob, parseDuration, quote, type Scope } from "@agentbus/protoco
 import { fields } from "@agentbus/protocol/actions";
 import { z } from "zod";
 
-export const GATES = ["bus.send", "bus.subscribe", "bus.dispatch", "bus.claim"] as const;
+const GATES = ["bus.send", "bus.subscribe", "bus.dispatch", "bus.claim"] as const;
 
 export type Gate = (typeof GATES)[number];
 

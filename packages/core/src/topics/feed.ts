@@ -1,4 +1,4 @@
-import { type FeedItem, MIB, RawJson } from "@agentbus/protocol";
+import { FeedBuffer, type FeedItem, MIB, RawJson } from "@agentbus/protocol";
 import type { Actor } from "../caller.ts";
 import type { Context } from "../context.ts";
 import { getOrAdd } from "../get-or-add.ts";
@@ -6,46 +6,11 @@ import type { Header } from "../mail/stored-message.ts";
 import { maySee } from "../mail/visibility.ts";
 import { PatternIndex } from "./pattern-index.ts";
 
-const BUFFER_ITEMS = 2000;
-const BUFFER_BYTES = 4 * MIB;
+const BUFFER_ROOM = { items: 2000, size: 4 * MIB };
 
-/** Holds what one listener has yet to take. When that is full, new messages are counted instead. */
-class Listener {
-  #items: FeedItem<RawJson>[] = [];
-  #bytes = 0;
-  #dropped = 0;
-  #ended = false;
-  #resume: (() => void) | undefined;
-
-  constructor(readonly actor: Actor) {}
-
-  offer(message: RawJson): void {
-    if (this.#items.length >= BUFFER_ITEMS || this.#bytes >= BUFFER_BYTES) this.#dropped++;
-    else {
-      this.#items.push({ message });
-      this.#bytes += message.text.length;
-    }
-    this.#resume?.();
-  }
-
-  end(): void {
-    this.#ended = true;
-    this.#resume?.();
-  }
-
-  async *batches(): AsyncGenerator<FeedItem<RawJson>[]> {
-    while (this.#items.length > 0 || !this.#ended) {
-      if (this.#items.length === 0) {
-        await new Promise<void>((resolve) => {
-          this.#resume = resolve;
-        });
-        continue;
-      }
-      const batch = this.#dropped > 0 ? [...this.#items, { dropped: this.#dropped }] : this.#items;
-      [this.#items, this.#bytes, this.#dropped] = [[], 0, 0];
-      yield batch;
-    }
-  }
+interface Listener {
+  readonly actor: Actor;
+  readonly buffer: FeedBuffer<RawJson>;
 }
 
 interface TenantListeners {
@@ -68,27 +33,27 @@ export class Feed {
     const { tenant, agent } = actor;
     if (!actor.seesAll) this.context.policy.checkPattern({ gate: "bus.subscribe", tenant, agent, topic: pattern });
     const listeners = getOrAdd(this.#tenants, tenant, () => ({ topics: new PatternIndex(), direct: new Set() }));
-    const listener = new Listener(actor);
+    const listener: Listener = { actor, buffer: new FeedBuffer(BUFFER_ROOM) };
     const end = (): void => {
       listeners.topics.delete(pattern, listener);
       listeners.direct.delete(listener);
       this.#ends.delete(end);
-      listener.end();
+      listener.buffer.end();
     };
     listeners.topics.add(pattern, listener);
     if (direct) listeners.direct.add(listener);
     this.#ends.add(end);
     if (signal.aborted) end();
     else signal.addEventListener("abort", end, { once: true });
-    return listener.batches();
+    return listener.buffer.batches();
   }
 
   publish(tenant: string, header: Header, body: string): void {
     const listeners = this.#tenants.get(tenant);
     if (!listeners || listeners.topics.isEmpty) return;
-    const message = new RawJson(body);
+    const item = { message: new RawJson(body) };
     for (const listener of header.topic === undefined ? listeners.direct : listeners.topics.match(header.topic)) {
-      if (maySee(this.context.policy, listener.actor, header)) listener.offer(message);
+      if (maySee(this.context.policy, listener.actor, header)) listener.buffer.push(item, body.length);
     }
   }
 

@@ -1,7 +1,8 @@
 import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, statSync } from "node:fs";
-import { isAbsolute, join, relative } from "node:path";
+import { dirname, isAbsolute, join, relative } from "node:path";
 import type { Context, Handlers } from "@agentbus/core";
 import { BusError, errorMessage, formatTime, randomTag } from "@agentbus/protocol";
+import { syncFolder } from "@agentbus/storage";
 import { type Config, filesNamedIn } from "../config/load.ts";
 import { ID_FILE, SECRET_FILES } from "../home.ts";
 
@@ -55,6 +56,7 @@ export function backupHandler(context: Context, config: Config, stopping: AbortS
         const name = `${hubId}-${time.replace(/[-:]|\.\d+/g, "")}-${randomTag().slice(0, 4)}.backup`;
         const file = join(config.home, FOLDER, name);
         renameSync(draft, file);
+        for (const folder of [dirname(file), config.home]) syncFolder(folder);
         return { file, bytes: statSync(file).size, time };
       } catch (error) {
         throw new BusError("unavailable", `no backup was made: ${errorMessage(error)}`, { cause: error });

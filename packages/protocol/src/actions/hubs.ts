@@ -135,7 +135,7 @@ export const relayedMessage = z.object({
   meta: json.optional(),
 });
 
-export const relayResult = z.object({
+const relayResult = z.object({
   msg_group: z.string(),
   status: z.enum(["applied", "duplicate", "refused", "retry"]),
   reason: z.string().optional(),
@@ -143,7 +143,7 @@ export const relayResult = z.object({
   retry_after_ms: count.optional(),
 });
 
-export const sharedAgent = z.object({
+const sharedAgent = z.object({
   tenant,
   agent_id: name,
   provider: label.optional(),

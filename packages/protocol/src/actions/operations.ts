@@ -13,9 +13,9 @@ export const counters = z.object({
   refused: count.describe("Messages turned away by the policy, a limit or a fault."),
 });
 
-export const auditKind = z.enum(["denial", "approval", "redrive", "discard", "purge", "token", "peer", "backup"]);
+const auditKind = z.enum(["denial", "approval", "redrive", "discard", "purge", "token", "peer", "backup"]);
 
-export const auditEntry = z.object({
+const auditEntry = z.object({
   id: z.string(),
   time,
   kind: auditKind,

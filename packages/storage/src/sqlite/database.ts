@@ -6,8 +6,7 @@ import { FrameWriter } from "./frames.ts";
 import { Tables } from "./tables.ts";
 
 // Group commit. All writes that arrive while the last batch is being synced form the next batch: one frame at the end of
-// the log, one sync. The sync runs on the thread pool, so a slow disk delays only the writers. The tables show a batch
-// once it is on disk, and never one that failed.
+// the log, one sync. The tables show a batch once it is on disk, and never one that failed.
 
 const LINGER_MS = 5;
 const PROBE_MS = SECOND;
@@ -44,7 +43,7 @@ export class Database {
   readonly sql: Sql;
   /** Why the last batch failed, until one succeeds. */
   outage: string | undefined;
-  /** While any backup is under way, each batch is saved at once no log file goes and the database does not shrink. */
+  /** While any backup is under way, each batch is saved at once, no log file goes and the database does not shrink. */
   backups = 0;
   readonly #frame = new FrameWriter();
   #gathering: Batch | undefined;

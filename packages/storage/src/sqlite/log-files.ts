@@ -48,7 +48,7 @@ export function syncPath(path: string, flags: "r" | "r+"): void {
   }
 }
 
-function syncFolder(path: string): void {
+export function syncFolder(path: string): void {
   // Windows cannot open a folder, and stores a new name with its file.
   if (process.platform !== "win32") syncPath(path, "r");
 }
