@@ -56,6 +56,18 @@ export function pressureTests(start: () => Promise<[RunningHub, ...RunningHub[]]
         expect(unread.status).toBe(200);
       }));
 
+    test("beside twenty connections that each ask for all that one may leave unread", () =>
+      withstand(async (hub) => {
+        await sendAll(hub.client(), { to: "owner" }, Array(8).fill(LARGE));
+        const witness = hub.client();
+        for (const _ of range(20)) {
+          const stream = await openStream(hub.url, hub.ownerToken);
+          stream.socket.pause();
+          stream.send(range(30).map((call) => ({ action: "receive", call })));
+          expect((await witness.receive()).messages).toHaveLength(8);
+        }
+      }));
+
     test.each([
       ["searches", 200, () => ({ action: "history", topic: "large" })],
       ["look-ups", 1000, (msg_group: string) => ({ action: "read", msg_group })],

@@ -12,9 +12,17 @@ const BUSY_BYTES = 16 * MIB;
 const UNREAD_BYTES = MIB / 4;
 /** Past this much unsent, a large reply is swapped for `unavailable`. Large replies only read, so a retry is safe. */
 const UNSENT_BYTES = 64 * MIB;
+/** Past this much on all connections, the same goes for each that has a large reply unsent. */
+const ALL_UNSENT_BYTES = 128 * MIB;
 const LARGE_REPLY = 64 * 1024;
 const OPEN_WAITS = 20_000;
 const CALL_CHARACTERS = 128;
+
+/** What a hub's connections share. */
+export interface Streams {
+  readonly pacer: Pacer;
+  unsentBytes: number;
+}
 
 /** An id is held for as long as its call waits, and repeated in every reply to it. */
 function checkCallId(call: unknown): void {
@@ -46,7 +54,7 @@ export class StreamConnection {
     private readonly engine: Engine,
     private readonly caller: Caller,
     private readonly socket: WebSocket,
-    private readonly pacer: Pacer,
+    private readonly all: Streams,
   ) {
     socket.on("message", (data) => this.#arrive(data as Buffer));
     // ws closes the connection itself. Ending it here would lose the close code to a client that is still sending.
@@ -59,7 +67,7 @@ export class StreamConnection {
   #arrive(bytes: Buffer): void {
     const inLine = this.#unreadBytes > 0;
     this.#unreadBytes += bytes.length;
-    this.pacer.admit(bytes.length, inLine, () => {
+    this.all.pacer.admit(bytes.length, inLine, () => {
       this.#unreadBytes -= bytes.length;
       this.#receive(bytes);
     });
@@ -140,7 +148,8 @@ export class StreamConnection {
   }
 
   get #isClogged(): boolean {
-    return this.socket.bufferedAmount + this.#outgoing.length >= UNSENT_BYTES;
+    const unsent = this.socket.bufferedAmount + this.#outgoing.length;
+    return unsent >= (this.all.unsentBytes < ALL_UNSENT_BYTES ? UNSENT_BYTES : LARGE_REPLY);
   }
 
   #reply(call: unknown, reply: Reply): void {
@@ -153,6 +162,7 @@ export class StreamConnection {
   #queue(text: string): void {
     if (this.#outgoing === "") process.nextTick(this.#flush);
     this.#outgoing += (this.#outgoing === "" ? "[" : ",") + text;
+    this.all.unsentBytes += text.length + 1;
   }
 
   #nextWrite(): Promise<void> {
@@ -161,7 +171,9 @@ export class StreamConnection {
 
   readonly #flush = (): void => {
     const written = this.#onWritten.splice(0);
+    const { length } = this.#outgoing;
     this.socket.send(`${this.#outgoing}]`, () => {
+      this.all.unsentBytes -= length;
       for (const resolve of written) resolve();
       this.#adjustFlow();
     });

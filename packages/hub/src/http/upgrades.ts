@@ -6,7 +6,7 @@ import { WebSocketServer } from "ws";
 import type { Engine } from "../engine.ts";
 import { headOf } from "./exchange.ts";
 import { Pacer } from "./pacer.ts";
-import { StreamConnection } from "./stream.ts";
+import { StreamConnection, type Streams } from "./stream.ts";
 
 const KEEPALIVE_MS = 30 * SECOND;
 const GOING_AWAY = 1001;
@@ -32,7 +32,7 @@ export function streamUpgrades(engine: Engine, guard: (request: IncomingMessage)
     skipUTF8Validation: true,
     handleProtocols: (offered) => offered.has(STREAM_PROTOCOL) && STREAM_PROTOCOL,
   });
-  const pacer = new Pacer();
+  const all: Streams = { pacer: new Pacer(), unsentBytes: 0 };
   server.on("headers", (headers) => headers.push(`${FRAME_LIMITS_HEADER}: ${request_bytes},${batch}`));
   return {
     async handle(request, socket, head) {
@@ -48,7 +48,7 @@ export function streamUpgrades(engine: Engine, guard: (request: IncomingMessage)
         const caller = await engine.authenticate(authorizationOf(request));
         // The system then notices a client that has vanished, and its waits stop counting as presence.
         socket.setKeepAlive(true, KEEPALIVE_MS);
-        server.handleUpgrade(request, socket, head, (opened) => new StreamConnection(engine, caller, opened, pacer));
+        server.handleUpgrade(request, socket, head, (opened) => new StreamConnection(engine, caller, opened, all));
       } catch (error) {
         const failure = failureOf(error, engine.events);
         const body = stringify(failure);
