@@ -4,11 +4,12 @@ import { join } from "node:path";
 import { HOUR, MIB } from "@agentbus/protocol";
 import Sqlite from "better-sqlite3";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { usedBy } from "../../../test/support/folder-size.ts";
 import { tempFolder } from "../../../test/support/temp-folder.ts";
 import { HomeInUse, lockHome, openStorage, unpackBackup } from "../src/index.ts";
 import { direct, openFixture, type Subject } from "./conformance/fixture.ts";
 import { conformanceSuite } from "./conformance/index.ts";
-import { afterKill, logFiles, usedBy } from "./home-files.ts";
+import { afterKill, logFiles } from "./home-files.ts";
 
 function edit(home: string, statement: string, ...values: unknown[]) {
   const sql = new Sqlite(join(home, "hub.db"));
@@ -58,11 +59,19 @@ test.each([
   expect(await fixture.values(direct("bob"))).toEqual(["whole", "next"]);
 });
 
-test("a damaged commit is not taken for a torn one, which would drop those after it", async () => {
+test.each<[string, (log: Buffer, second: number) => unknown]>([
+  ["record", (log) => log.write('"owt"', log.indexOf('"two"'))],
+  ["length", (log, second) => log.writeUInt32LE(7, second + 4)],
+  ["head", (log, second) => log.fill(0, second, second + 40)],
+])("damage to a commit's %s is not taken for a torn write, which would drop those after it", async (_, spoil) => {
   const fixture = await openFixture(subject);
   for (const value of ["one", "two", "three"]) await fixture.append([direct("bob")], value);
   const [file = ""] = logFiles(fixture.home);
-  const damage = () => writeFileSync(file, readFileSync(file, "latin1").replace('"two"', '"owt"'), "latin1");
+  const damage = () => {
+    const log = readFileSync(file);
+    spoil(log, log.indexOf("]}", log.indexOf('"finishedSegments"', log.indexOf('"one"'))) + 2);
+    writeFileSync(file, log);
+  };
   const error = await afterKill(fixture, damage).catch((error) => error);
   expect(error?.message).toContain(`${file} is damaged`);
   await fixture.reopen(async () => truncateSync(file, Number(/cut the file to (\d+)/.exec(error.message)?.[1])));

@@ -1,12 +1,9 @@
-import { cpSync, readdirSync, rmSync, statSync } from "node:fs";
+import { cpSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { tempFolder } from "../../../test/support/temp-folder.ts";
 import type { Fixture } from "./conformance/fixture.ts";
 
 export const logFiles = (home: string) => readdirSync(join(home, "log")).map((name) => join(home, "log", name));
-
-export const usedBy = (home: string) =>
-  readdirSync(home, { recursive: true }).reduce((sum, file) => sum + statSync(join(home, String(file))).size, 0);
 
 /** Reopens the home as a kill would leave it at this moment. */
 export async function afterKill(fixture: Fixture, damage: () => unknown = () => {}) {

@@ -79,5 +79,9 @@ export function* framesIn(bytes: Buffer, series: number): Generator<{ changes: C
 
 /** Whether a whole frame follows the broken one that `bytes` start with. Only the last can be torn by a crash. */
 export function isDamage(bytes: Buffer, series: number): boolean {
+  // Its lengths may be what is broken, so each brace is tried as the end of a frame.
+  for (let brace = bytes.indexOf("}"); brace >= 0; brace = bytes.indexOf("}", brace + 1)) {
+    if (frameAt(bytes, brace + 1, series).isWhole) return true;
+  }
   return frameAt(bytes, frameAt(bytes, 0, series).end, series).isWhole;
 }
