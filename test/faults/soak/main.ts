@@ -1,10 +1,11 @@
 // `npm run soak [-- --minutes 20]`: one hub under steady churn, whose memory, handles and disk must level off.
-import { mkdtempSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { stringify } from "yaml";
+import { usedBy } from "../../support/folder-size.ts";
 import { HubProcess } from "../../support/hub-process.ts";
 import { judge, type Sample } from "./level.ts";
 import { visit } from "./visit.ts";
@@ -31,8 +32,7 @@ async function sample(): Promise<Sample> {
   process.kill(hub.pid, "SIGUSR2");
   while (!hub.log.includes("probe {")) await sleep(20);
   const held = JSON.parse(/^probe (.*)$/m.exec(hub.log)?.[1] as string);
-  const disk = readdirSync(home).reduce((sum, file) => sum + statSync(join(home, file)).size, 0);
-  return { seconds: Math.round((performance.now() - start) / 1000), ...totals, ...held, disk };
+  return { seconds: Math.round((performance.now() - start) / 1000), ...totals, ...held, disk: usedBy(home) };
 }
 
 try {
