@@ -28,7 +28,12 @@ spec:
       initContainers:
         - name: link-keys
           image: agentbus
-          command: [ln, -sf, /etc/agentbus-keys/hub.key, /etc/agentbus-keys/link-keys.json, /var/lib/agentbus]
+          command:
+            - sh
+            - -c
+            - >-
+              mkdir -p -m 700 /var/lib/agentbus/home &&
+              ln -sf /etc/agentbus-keys/hub.key /etc/agentbus-keys/link-keys.json /var/lib/agentbus/home
           securityContext: &confined
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -42,6 +47,8 @@ spec:
             - { name: http, containerPort: 7600 }
             - { name: replicas, containerPort: 7601 }
           env:
+            # The volume itself is open to all users.
+            - { name: AGENT_BUS_HOME, value: /var/lib/agentbus/home }
             - { name: AGENT_BUS_CONFIG, value: /etc/agentbus/config.yaml }
             - name: AGENT_BUS_REPLICA_HOST
               valueFrom: { fieldRef: { fieldPath: status.podIP } }

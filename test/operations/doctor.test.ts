@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { chmodSync, existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { inspectHosts, planSettings } from "@agentbus/hosts";
@@ -30,6 +30,12 @@ function troubles(findings: Finding[]) {
 
 const names = (...patterns: RegExp[]) => patterns.map((pattern) => expect.stringMatching(pattern));
 const write = (file: string, text: string) => (hub: TestHub) => writeFileSync(join(hub.home, file), text);
+const linkKey = (mode: number) => (hub: TestHub) => {
+  const [link, file] = [join(hub.home, "hub.key"), join(tempFolder(), "hub.key")];
+  renameSync(link, file);
+  chmodSync(file, mode);
+  symlinkSync(file, link);
+};
 const allowAll = { action: "*", effect: "allow" };
 
 interface Fault {
@@ -55,8 +61,14 @@ const WHILE_RUNNING: Record<string, Fault> = {
   "a policy that allows nothing": { hub: { rules: [] }, named: [/^fail policy: no rule/, /^warn round trip/] },
   "a readable key": {
     plant: ({ home }) => chmodSync(join(home, "hub.key"), 0o644),
-    named: [/^fail keys: .* => chmod 600 .*hub.key/],
+    named: [/^warn keys: .* => chmod 600 .*hub.key/],
   },
+  "a readable key in an open home": {
+    plant: ({ home }) => [chmodSync(home, 0o755), chmodSync(join(home, "hub.key"), 0o644)],
+    named: [/^fail keys: .* => chmod 700/, /^fail keys: .* => chmod 600 .*hub.key/],
+  },
+  "nothing of a linked key that a group may read": { plant: linkKey(0o440), named: [] },
+  "a linked key that all may read": { plant: linkKey(0o444), named: [/^fail keys: .* => chmod 600 .*hub.key/] },
   "an open home": { plant: ({ home }) => chmodSync(home, 0o755), named: [/^fail keys: .* => chmod 700/] },
   "a damaged key": { plant: write("hub.key", "oops"), named: [/^fail keys: .*not an Ed25519/] },
   "a full disk": {

@@ -1,5 +1,5 @@
 import { X509Certificate } from "node:crypto";
-import { existsSync, statSync } from "node:fs";
+import { existsSync, lstatSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { createSecureContext } from "node:tls";
 import type { Rule } from "@agentbus/core";
@@ -46,22 +46,19 @@ function checkKeys({ home, tls }: Config): Finding[] {
   // Each throws if its file is damaged.
   loadKey(home);
   new LinkKeys(home, systemClock);
-  const secrets = SECRET_FILES.map((name) => join(home, name));
+  const secrets = SECRET_FILES.map((name) => join(home, name)).filter((path) => existsSync(path));
+  const isLink = (path: string): boolean => lstatSync(path).isSymbolicLink();
   // Windows has no such modes.
   const isOpen = (path: string, bits: number): boolean =>
     process.platform !== "win32" && existsSync(path) && (statSync(path).mode & bits) !== 0;
-  // A TLS key is often shared with a group on purpose.
-  const open = [
-    ...[home, ...secrets].filter((path) => isOpen(path, 0o077)),
-    ...(tls && isOpen(tls.key, 0o007) ? [tls.key] : []),
-  ];
-  const findings = open.map((path) => {
-    return failure(
-      "keys",
-      `${path} is open to other users of this machine`,
-      `chmod ${path === home ? 700 : 600} ${path}`,
-    );
-  });
+  const exposed = (path: string): Finding =>
+    failure("keys", `${path} is open to other users of this machine`, `chmod ${path === home ? 700 : 600} ${path}`);
+  const sheltered = (path: string): Finding =>
+    warning("keys", `only the home's mode keeps other users from ${path}`, `chmod 600 ${path}, unless it is mounted`);
+  const inHome = [home, ...secrets.filter((path) => !isLink(path))].filter((path) => isOpen(path, 0o077));
+  // A key that is kept elsewhere, such as a mounted secret, is often shared with a group on purpose.
+  const elsewhere = [...secrets.filter(isLink), ...(tls ? [tls.key] : [])].filter((path) => isOpen(path, 0o007));
+  const findings = [...inHome.map(inHome.includes(home) ? exposed : sheltered), ...elsewhere.map(exposed)];
   return findings.length > 0 ? findings : [fine("keys", "private to their owner")];
 }
 
