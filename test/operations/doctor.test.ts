@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { chmodSync, existsSync, mkdirSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync, readdirSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { inspectHosts, planSettings } from "@agentbus/hosts";
@@ -133,6 +133,20 @@ describe.each([
     await plant?.(hub);
     expect(troubles(await examine(hub, env))).toEqual(names(...named));
   });
+});
+
+test("doctor names the log files of a database that is gone, and they serve again once it is back", async () => {
+  const hub = await startTestHub();
+  await hub.owner.send({ to: "bob", payload: "kept" });
+  await hub.stop();
+  const [database, aside] = [join(hub.home, "hub.db"), join(tempFolder(), "hub.db")];
+  const [series] = String(readdirSync(join(hub.home, "log"))[0]).split("-");
+  renameSync(database, aside);
+  const stray = new RegExp(`^warn log files: .*log/${series}-\\* .* => .*put .* back`);
+  expect(troubles(await examine(hub))).toEqual(names(DOWN, stray));
+
+  await hub.restart(() => renameSync(aside, database));
+  expect((await hub.owner.as("bob").receive()).messages).toMatchObject([{ payload: "kept" }]);
 });
 
 test("doctor names a port that is taken, a certificate about to expire, and a bad token", async () => {

@@ -46,6 +46,10 @@ export class HomeLogs {
     throw new Error("the embedded log needs its state store beside it: run `agentbus migrate --state sqlite` first");
   }
 
+  strayFiles(): string[] {
+    return this.#database?.tables.files?.strays() ?? [];
+  }
+
   /** A broker keeps each hub id's mail apart, so the log's own bookkeeping is kept apart in the same way. */
   async open(backend: Backend, hubId = this.options.hubId): Promise<BusLog> {
     const installation = await getOrCreate(this.state, INSTALLATION, randomTag);

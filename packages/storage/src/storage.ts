@@ -41,6 +41,9 @@ export interface Storage {
   /** The room left on the hub's own disk, as of a moment ago. */
   freeBytes(): number;
 
+  /** Globs, from the home, of the log files that a deleted or replaced database has left there. */
+  strayFiles(): string[];
+
   /** Writes a backup while commits go on. Only the embedded log has all of a hub in its home. */
   readonly backUp?: (path: string, options: BackupOptions) => Promise<void>;
 
@@ -129,6 +132,7 @@ export async function openStorage(options: StorageOptions): Promise<Storage> {
       writeAhead: ahead?.add,
       commitsAtomically: !isBroker(backend),
       freeBytes: freeBytesOf(options.home),
+      strayFiles: () => logs.strayFiles(),
       backUp: backend === "embedded" ? (path, how) => writeBackup(logs.database, path, how) : undefined,
       close: () => (closed ??= release(logs, backend, log).finally(() => state.close())),
     };

@@ -13,7 +13,7 @@ import {
   statSync,
   writeSync,
 } from "node:fs";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { KIB, MIB } from "@agentbus/protocol";
 
@@ -72,9 +72,21 @@ export class LogFiles {
     return join(this.#folder, this.#prefix + String(file).padStart(8, "0"));
   }
 
+  #names(): string[] {
+    return existsSync(this.#folder) ? readdirSync(this.#folder) : [];
+  }
+
+  /** A glob for the files of each other database. They are never removed, since that database may be put back. */
+  strays(): string[] {
+    const prefixes = new Set(this.#names().flatMap((name) => /^[\da-f]{8}-(?=\d+$)/.exec(name) ?? []));
+    prefixes.delete(this.#prefix);
+    return [...prefixes].map((prefix) => `${basename(this.#folder)}/${prefix}*`);
+  }
+
   list(): number[] {
-    const names = existsSync(this.#folder) ? readdirSync(this.#folder) : [];
-    const numbers = names.map((name) => (name.startsWith(this.#prefix) ? Number(name.slice(this.#prefix.length)) : 0));
+    const numbers = this.#names().map((name) =>
+      name.startsWith(this.#prefix) ? Number(name.slice(this.#prefix.length)) : 0,
+    );
     return numbers.filter((file) => file > 0);
   }
 

@@ -4,7 +4,7 @@ import type { Backlog } from "../backlog.ts";
 import type { Sources } from "../sources.ts";
 import { checkLink, checkPeer } from "./links.ts";
 import { checkDeadLetters, checkMailboxes } from "./mail.ts";
-import { checkBackend, checkDisk, checkState } from "./storage.ts";
+import { checkBackend, checkDisk, checkLogFiles, checkState } from "./storage.ts";
 
 /** The checks that only the running core can make. */
 export function diagnoseHandler({ parts, peers, links, isolated }: Sources, backlog: Backlog): Handlers<"diagnose"> {
@@ -19,6 +19,7 @@ export function diagnoseHandler({ parts, peers, links, isolated }: Sources, back
       });
       const findings = await Promise.all([
         checkDisk(context.storage.freeBytes(), context.limits.disk_reserve_bytes),
+        checkLogFiles(context),
         checkBackend(context),
         checkState(context),
         ...linkChecks,

@@ -13,6 +13,13 @@ export function checkDisk(free: number, reserve: number): Finding {
   return fine("disk", room);
 }
 
+export function checkLogFiles({ storage }: Context): Finding[] {
+  const strays = storage.strayFiles();
+  if (strays.length === 0) return [];
+  const message = `the files ${strays.join(" and ")} in the home belong to an earlier hub.db, and are neither read nor trimmed`;
+  return [warning("log files", message, "stop the hub and put that hub.db back, or delete them to give up its mail")];
+}
+
 export function checkBackend({ storage: { backend, log } }: Context): Finding {
   const { survives_restart, survives_power_loss, summary } = log.durability;
   if (log.outage) {
