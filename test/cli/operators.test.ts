@@ -20,6 +20,19 @@ describe("token", () => {
     expect((await asAlice("status")).code).toBe(4);
   });
 
+  it("says so when a new token can read the mail of agents that exist", async () => {
+    const { hub, agentbus } = await hubAndCommand();
+    for (const name of ["dana", "dana/helper", "danaher"]) await hub.owner.as(name).register();
+    expect(await agentbus("token create Dana")).toEqual({
+      code: 0,
+      stdout: expect.stringMatching(/^[\w.-]+\n$/),
+      stderr: expect.stringMatching(/2 agents .*\(dana, dana\/helper\).*agentbus token revoke --id \S+/),
+    });
+    for (const harmless of ["--tenant lab", "--role metrics"]) {
+      expect(await agentbus(`token create dana ${harmless}`)).toMatchObject({ code: 0, stderr: "" });
+    }
+  });
+
   it("works before any hub has run, also several at once", async () => {
     const home = join(tempFolder(), "new");
     const { agentbus, start } = commandOn(home);

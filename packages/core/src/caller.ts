@@ -3,7 +3,7 @@ import {
   agentName,
   BusError,
   hasRole,
-  matchesGlob,
+  mayActAs,
   quote,
   RESERVED_SENDER,
   type Role,
@@ -79,7 +79,7 @@ export function actorOf(
   if (agent === RESERVED_SENDER) {
     throw new BusError("forbidden", `the name ${quote(agent)} is the hub's own: act under another`);
   }
-  if (agent !== caller.sub && !caller.agents.some((glob) => matchesGlob(glob, agent))) {
+  if (!mayActAs(caller, agent)) {
     throw new BusError(
       "forbidden",
       `this token may not act as ${quote(agent)}: use a name that fits ${caller.agents.join(" or ") || "its agents claim"}`,

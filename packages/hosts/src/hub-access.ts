@@ -1,6 +1,6 @@
 import { type AgentBus, type Endpoint, type Environment, findEndpoint } from "@agentbus/client";
 import { clientOf, ensureLocalHub } from "@agentbus/client/bridge";
-import { hasRole, matchesGlob } from "@agentbus/protocol";
+import { hasRole, mayActAs } from "@agentbus/protocol";
 import { savedToken } from "./saved-tokens.ts";
 
 export interface HubChoice {
@@ -59,7 +59,6 @@ export class HubAccess {
   async allowedName(name: string): Promise<string> {
     const { sub, roles, agents } = await this.#user.call("whoami", {});
     if (hasRole(roles, "operator")) return name;
-    const isAllowed = (each: string): boolean => each === sub || agents.some((glob) => matchesGlob(glob, each));
-    return [name, `${sub}/${name}`].find(isAllowed) ?? sub;
+    return [name, `${sub}/${name}`].find((each) => mayActAs({ sub, agents }, each)) ?? sub;
   }
 }

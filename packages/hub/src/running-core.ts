@@ -104,7 +104,7 @@ export function runCore(setup: CoreSetup, { lease, onRevoked }: Term = {}): Prom
         isolated,
       });
       const handlers = {
-        ...tokenHandlers(context, tokens, ownOwnerToken),
+        ...tokenHandlers(parts, tokens, ownOwnerToken),
         ...federation.handlers,
         ...operations.handlers,
       };

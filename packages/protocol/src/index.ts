@@ -35,6 +35,7 @@ export {
   foldName,
   hubId,
   matchesGlob,
+  mayActAs,
   RESERVED_SENDER,
   splitAddress,
   tenantName,

@@ -81,3 +81,8 @@ export function matchesGlob(glob: string, text: string): boolean {
   }
   return text.length - position >= glob.length - last - 1;
 }
+
+/** Whether a token with these claims may act as `name`. */
+export function mayActAs({ sub, agents }: { sub: string; agents: readonly string[] }, name: string): boolean {
+  return name === sub || agents.some((glob) => matchesGlob(glob, name));
+}

@@ -1,12 +1,12 @@
-import { foldName, quote, type Role } from "@agentbus/protocol";
+import { DEFAULT_TENANT, foldName, quote, type Role } from "@agentbus/protocol";
 import { command } from "../frame/command.ts";
 import { CALL_FLAGS } from "../frame/connection.ts";
 import { CommandError } from "../frame/exit.ts";
 import { CONFIG_FLAGS } from "../frame/flags.ts";
 import { group } from "../frame/group.ts";
-import { show } from "../frame/output.ts";
+import { note, show } from "../frame/output.ts";
 import { runningOrNot } from "../frame/running-or-not.ts";
-import { counted, span, table } from "../frame/table.ts";
+import { clipped, counted, span, table } from "../frame/table.ts";
 
 const { as: _, ...FLAGS } = { ...CALL_FLAGS, ...CONFIG_FLAGS };
 
@@ -27,6 +27,13 @@ const create = command({
     const input = { name, roles: flags.role as Role[] | undefined, ttl: flags.ttl, agents: flags.agents };
     const reply = await runningOrNot(flags, (bus) => bus.call("create_token", input), { makeHome: true });
     await show(flags, reply, () => reply.token);
+    const { existing_agents: agents, info } = reply;
+    if (flags.json || agents.length === 0) return;
+    const revoke = `agentbus token revoke --id ${info.id}${info.tenant === DEFAULT_TENANT ? "" : ` --tenant ${info.tenant}`}`;
+    note(
+      `This token can take the mail of ${counted(agents.length, "agent")} already on the roster (${clipped(agents.join(", "))}). ` +
+        `If its holder should not, choose another name and run: ${revoke}`,
+    );
   },
 });
 

@@ -1,5 +1,5 @@
-import type { Context, Handlers } from "@agentbus/core";
-import { BusError, DAY, quote, RESERVED_SENDER } from "@agentbus/protocol";
+import type { Handlers, Parts } from "@agentbus/core";
+import { BusError, DAY, hasRole, mayActAs, quote, RESERVED_SENDER } from "@agentbus/protocol";
 import { type Credential, defaultAgents } from "./credential.ts";
 import { OWNER } from "./owner.ts";
 import type { Tokens } from "./tokens.ts";
@@ -8,7 +8,7 @@ const DEFAULT_TTL_MS = 30 * DAY;
 const LONGEST_TTL_MS = 3650 * DAY;
 
 export function tokenHandlers(
-  { clock }: Context,
+  { context: { clock }, roster }: Parts,
   tokens: Tokens,
   ownerToken: { id(): string | undefined; afterRevocation(): Promise<void> },
 ): Handlers<"whoami" | "create_token" | "list_tokens" | "revoke_token"> {
@@ -27,7 +27,9 @@ export function tokenHandlers(
       if (ttl > LONGEST_TTL_MS) throw new BusError("invalid_request", '"ttl" is over ten years: choose at most 3650d');
       const agents = globs ?? defaultAgents(name);
       const { token, credential } = await tokens.issue({ sub: name, tenant, roles, agents }, clock.now() + ttl);
-      return { token, info: tokens.describe(credential) };
+      const known = hasRole(roles, "agent") ? roster.list(tenant).map(({ agent_id }) => agent_id) : [];
+      const existing_agents = known.filter((agent) => mayActAs(credential, agent));
+      return { token, info: tokens.describe(credential), existing_agents };
     },
 
     async list_tokens(_, { tenant }) {

@@ -35,7 +35,11 @@ export const tokenActions = {
       agents: z.array(glob).min(1).max(64).optional().describe("Globs of names it may act as. Default NAME, NAME/*."),
       ttl: duration.optional().describe("How long it lasts. Default 30d."),
     },
-    output: { token: z.string(), info: tokenInfo },
+    output: {
+      token: z.string(),
+      info: tokenInfo,
+      existing_agents: z.array(z.string()).describe("The agents on the roster whose mail it can take."),
+    },
   }),
   list_tokens: action({
     role: "operator",
