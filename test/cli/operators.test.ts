@@ -14,7 +14,7 @@ describe("token", () => {
       commandOn(tempFolder()).agentbus(args, { env: { AGENT_BUS_URL: hub.url, AGENT_BUS_TOKEN: created.stdout } });
     expect(JSON.parse((await asAlice("call whoami")).stdout)).toMatchObject({ sub: "alice", tenant: "lab" });
     expect((await asAlice("token create mallory")).code).toBe(4);
-    expect((await agentbus("token list --tenant lab")).stdout).toMatch(/alice +agent +alice,alice\/\* +in 1h/);
+    expect((await agentbus("token list --tenant lab")).stdout).toMatch(/alice +agent +alice,alice\/\* +in 2h/);
     expect((await agentbus("token revoke alise --tenant lab")).code).toBe(5);
     expect((await agentbus("token revoke Alice --tenant lab")).stdout).toContain("Revoked 1 token");
     expect((await asAlice("status")).code).toBe(4);

@@ -6,7 +6,7 @@ import { CONFIG_FLAGS } from "../frame/flags.ts";
 import { group } from "../frame/group.ts";
 import { note, show } from "../frame/output.ts";
 import { runningOrNot } from "../frame/running-or-not.ts";
-import { clipped, counted, span, table } from "../frame/table.ts";
+import { ahead, clipped, counted, table } from "../frame/table.ts";
 
 const { as: _, ...FLAGS } = { ...CALL_FLAGS, ...CONFIG_FLAGS };
 
@@ -50,7 +50,7 @@ const list = command({
           NAME: (token) => token.name,
           ROLES: (token) => token.roles.join(","),
           "ACTS AS": (token) => token.agents.join(","),
-          EXPIRES: (token) => (token.revoked ? "revoked" : `in ${span(Date.parse(token.expires) - Date.now())}`),
+          EXPIRES: (token) => (token.revoked ? "revoked" : ahead(token.expires)),
         },
         "No tokens.",
       ),

@@ -46,13 +46,18 @@ export function clipped(text: string, length = 60): string {
 const UNITS = Object.entries({ d: DAY, h: HOUR, m: MINUTE });
 
 /** A length of time in its largest unit, such as `5m`. */
-export function span(ms: number): string {
+export function span(ms: number, round: (units: number) => number = Math.floor): string {
   const [unit, size] = UNITS.find(([, least]) => ms >= least) ?? ["s", SECOND];
-  return `${Math.floor(Math.max(ms, 0) / size)}${unit}`;
+  return `${round(Math.max(ms, 0) / size)}${unit}`;
 }
 
 export function ago(time: string): string {
   return `${span(Date.now() - Date.parse(time))} ago`;
+}
+
+/** To the nearest unit, so that what was just made for 30 days does not show 29. */
+export function ahead(time: string): string {
+  return `in ${span(Date.parse(time) - Date.now(), Math.round)}`;
 }
 
 export function counted(count: number, noun: string): string {
