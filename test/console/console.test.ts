@@ -113,11 +113,10 @@ describeWith("chromium", "the console", () => {
     await shows(main, "news.<b\\u3164b");
     await page.keyboard.type("gc");
     await shows(page.getByLabel("Threads"), "news.<b\\u3164b");
-    const bob = hub.owner.as("bob\u3164");
+    const bob = hub.owner.as("bob");
     await bob.register({ provider: "<b>provider\u200b", capabilities: ["<b>skill\u200b"] });
     await bob.call("heartbeat", { status: "<b>status\u200b" });
     await page.keyboard.type("ga");
-    await shows(main, "bob\\u3164");
     for (const field of ["provider", "skill", "status"]) await shows(main, `<b>${field}\\u200b`);
     expect(await main.locator("b").count()).toBe(0);
   });

@@ -149,9 +149,11 @@ export class Roster {
   /** The known names that an unknown one may be a slip for. */
   suggestionsFor(key: AgentKey): string[] {
     if (this.#suggestions.size >= REMEMBERED_SUGGESTIONS) this.#suggestions.clear();
-    return getOrAdd(this.#suggestions, storedKey(key), () => {
-      return nearest(key.agent, this.#tenants.get(key.tenant)?.keys() ?? []);
-    });
+    return getOrAdd(this.#suggestions, storedKey(key), () => nearest(key.agent, this.names(key.tenant)));
+  }
+
+  names(tenant: string): Iterable<string> {
+    return this.#tenants.get(tenant)?.keys() ?? [];
   }
 
   /** The tenant's agents, or only those registered as commons. */

@@ -27,7 +27,7 @@ export function tokenHandlers(
       if (ttl > LONGEST_TTL_MS) throw new BusError("invalid_request", '"ttl" is over ten years: choose at most 3650d');
       const agents = globs ?? defaultAgents(name);
       const { token, credential } = await tokens.issue({ sub: name, tenant, roles, agents }, clock.now() + ttl);
-      const known = hasRole(roles, "agent") ? roster.list(tenant).map(({ agent_id }) => agent_id) : [];
+      const known = hasRole(roles, "agent") ? [...roster.names(tenant)] : [];
       const existing_agents = known.filter((agent) => mayActAs(credential, agent));
       return { token, info: tokens.describe(credential), existing_agents };
     },
