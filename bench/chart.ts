@@ -2,7 +2,7 @@
 import { json } from "node:stream/consumers";
 import type { Result } from "./measure.ts";
 import type { Row } from "./row.ts";
-import { SUBJECT } from "./systems/index.ts";
+import { PEERS, SUBJECT } from "./systems/index.ts";
 
 type Report = Pick<Row, "name" | "metrics"> & { results: Result[] };
 
@@ -14,7 +14,9 @@ const format = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 3 }).f
 function panel({ name, metrics, results }: Report, index: number): string {
   const [metric = "", { unit = "", better = "" } = {}] = Object.entries(metrics)[0] ?? [];
   const figures = results.flatMap((result) =>
-    "medians" in result ? { ...result, figure: result.medians[metric] ?? 0 } : [],
+    "medians" in result && [SUBJECT, ...PEERS].includes(result.name)
+      ? { ...result, figure: result.medians[metric] ?? 0 }
+      : [],
   );
   const largest = Math.max(...figures.map(({ figure }) => figure));
   const bars = figures.map(({ name, figure }, line) => {

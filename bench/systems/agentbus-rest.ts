@@ -6,7 +6,7 @@ import type { System } from "../system.ts";
 import { hubDriver } from "./agentbus.ts";
 
 /** Keep-alive HTTP with no SDK. A reader's second connection carries only the ack that ends a run. */
-function restClient(url: string, token: string): LoadClient {
+export function restClient(url: string, token: string): LoadClient {
   const pool = new Pool(url, { connections: 2 });
   const headers = { authorization: `Bearer ${token}` };
   const post = (call: object): Promise<never> =>
@@ -39,6 +39,6 @@ export const agentbusRest: System = {
   needs: [],
   async start() {
     const hub = await startBenchHub();
-    return hubDriver(hub, async (name) => restClient(hub.process.url, await hub.token(name)));
+    return hubDriver({ ...hub, connect: async (name) => restClient(hub.process.url, await hub.token(name)) });
   },
 };

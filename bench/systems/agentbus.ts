@@ -3,13 +3,17 @@ import type { BrokerName } from "../../test/brokers/index.ts";
 import { type BenchHub, startBenchHub } from "../hub.ts";
 import type { Server, System } from "../system.ts";
 
-export function hubDriver(hub: BenchHub, connect: (name: string) => Promise<LoadClient> = hub.connect): Server {
+interface Driven extends Pick<BenchHub, "version" | "stop"> {
+  connect(name: string): Promise<LoadClient>;
+}
+
+export function hubDriver(hub: Driven): Server {
   let stopping = false;
   const onReadFailure = (error: unknown): void => {
     if (!stopping) throw error;
   };
   return {
-    ...sdkDriver(connect, onReadFailure),
+    ...sdkDriver(hub.connect, onReadFailure),
     version: hub.version,
     stop() {
       stopping = true;
