@@ -25,6 +25,7 @@ const nodeArgs = ["--expose-gc", "--import", new URL("probe.js", import.meta.url
 const hub = await HubProcess.start({ home, nodeArgs });
 const totals = { visits: 0, calls: 0, keys: 0 };
 const samples: Sample[] = [];
+const homeSizes: number[] = [];
 const start = performance.now();
 
 async function sample(): Promise<Sample> {
@@ -32,12 +33,15 @@ async function sample(): Promise<Sample> {
   process.kill(hub.pid, "SIGUSR2");
   while (!hub.log.includes("probe {")) await sleep(20);
   const held = JSON.parse(/^probe (.*)$/m.exec(hub.log)?.[1] as string);
-  return { seconds: Math.round((performance.now() - start) / 1000), ...totals, ...held, disk: usedBy(home) };
+  const sizes = homeSizes.splice(0);
+  const disk = { disk: Math.min(...sizes), diskPeak: Math.max(...sizes) };
+  return { seconds: Math.round((performance.now() - start) / 1000), ...totals, ...held, ...disk };
 }
 
 try {
   for (let elapsed = 0; elapsed < minutes * 60_000; elapsed = performance.now() - start) {
     await Promise.all([visit({ url: hub.url, token: hub.ownerToken }, ++totals.visits, totals), sleep(VISIT_EVERY_MS)]);
+    homeSizes.push(usedBy(home));
     if (elapsed < samples.length * SAMPLE_EVERY_MS) continue;
     samples.push(await sample());
     console.log(JSON.stringify(samples.at(-1)));
