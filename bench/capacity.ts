@@ -1,7 +1,8 @@
 // Measures the figures that `agentbus plan` is fitted to: `npx tsx bench/capacity.ts [BACKEND...]`.
 import { execFileSync } from "node:child_process";
-import { writeFileSync } from "node:fs";
+import { statSync, writeFileSync } from "node:fs";
 import { availableParallelism, cpus } from "node:os";
+import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { flood, openTraffic, type Shape } from "@agentbus/client/load";
 import { KIB } from "@agentbus/protocol";
@@ -26,6 +27,8 @@ async function measure(backend: string): Promise<Measured> {
   const hub = await startBenchHub(backend === "embedded" ? undefined : (backend as BrokerName));
   const driver = hubDriver(hub);
   const memory = (): number => usageOf(hub.process.pid).memory * 1e6;
+  const databaseSize = (): number => statSync(join(hub.process.home, "hub.db")).size;
+  const logSize = (): number => usedBy(join(hub.process.home, "log"));
   async function rate(name: string, shape: Shape, payloadBytes = KIB): Promise<number> {
     const traffic = await openTraffic(driver, shape, payloadBytes, { prefix: `${name}-` });
     const runs: number[] = [];
@@ -36,14 +39,15 @@ async function measure(backend: string): Promise<Measured> {
     const baseBytes = Math.round(memory());
     await repeat(IDLE_AGENTS, async (index) => void (await hub.connect(`idle-${index}`)).messages().next());
     const agentBytes = Math.round((memory() - baseBytes) / IDLE_AGENTS);
-    const emptyBytes = usedBy(hub.process.home);
+    const empty = { database: databaseSize(), log: logSize() };
     const pipelined = await rate("pipelined", FIREHOSE);
     const { accepted } = (await hub.owner.call("stats", {})).counters;
     return {
       machine: `${availableParallelism()} cores of ${cpus()[0]?.model.trim()}, shared with the load`,
       date: new Date().toISOString().slice(0, 10),
       pipelined,
-      homeBytes: Math.round((usedBy(hub.process.home) - emptyBytes) / accepted),
+      databaseBytes: Math.round((databaseSize() - empty.database) / accepted),
+      logBytes: Math.round((logSize() - empty.log) / accepted),
       crowd: await rate("crowd", CROWD),
       single: await rate("single", { senders: 1, inFlight: 1 }),
       fanOut: await rate("fan-out", { ...FAN_OUT, subscribers: FITTED_AT.recipients }),

@@ -22,8 +22,9 @@ export interface Measured {
   /** The hub's resident memory with no agent, and what one that waits on its own connection adds. */
   readonly baseBytes: number;
   readonly agentBytes: number;
-  /** What the home's disk holds for each 1 KiB message. */
-  readonly homeBytes: number;
+  /** What each 1 KiB message adds to the home's database, and to its log. Beside a broker that log is soon freed. */
+  readonly databaseBytes: number;
+  readonly logBytes: number;
 }
 
 export const FITTED_AT = { recipients: 100, payloadBytes: 64 * KIB };
@@ -82,8 +83,10 @@ export function plan(backend: string, measured: Measured, need: Load & { partici
   const hubs = Math.max(forRate, forAgents);
   const perDay = (rate * DAY) / SECOND;
   const isEmbedded = backend === "embedded";
-  const recordBytes = payloadBytes + (FIGURES.embedded?.homeBytes ?? KIB) - KIB;
-  const dailyBytes = Math.ceil((perDay * recordBytes) / hubs);
+  const loggedBytes = payloadBytes + (FIGURES.embedded?.logBytes ?? KIB) - KIB;
+  const recordBytes = isEmbedded ? loggedBytes : loggedBytes - measured.logBytes;
+  const daily = (bytes: number): number => Math.ceil((perDay * bytes) / hubs);
+  const dailyBytes = daily(loggedBytes);
   const partitions = Math.ceil((rate * recordBytes) / hubs / KAFKA.partitionBytesPerSecond);
   return {
     hubs,
@@ -92,8 +95,8 @@ export function plan(backend: string, measured: Measured, need: Load & { partici
     capacity_per_hub: Math.round(most),
     load_per_hub: rate / hubs / most,
     memory_bytes_per_hub: Math.ceil(measured.baseBytes + (participants / hubs) * measured.agentBytes),
-    home_bytes_per_hub: isEmbedded ? dailyBytes : Math.ceil((perDay * measured.homeBytes) / hubs),
-    broker_bytes: isEmbedded ? undefined : Math.ceil(perDay * (recordBytes - measured.homeBytes)),
+    home_bytes_per_hub: daily(measured.databaseBytes + (isEmbedded ? recordBytes : 0)),
+    broker_bytes: isEmbedded ? undefined : Math.ceil(perDay * recordBytes),
     kafka_partitions: backend === "kafka" ? Math.max(KAFKA.partitions, partitions) : undefined,
     tenant_bytes_per_day: dailyBytes > DEFAULT_LIMITS.tenant_bytes_per_day ? dailyBytes : undefined,
   };
