@@ -59,6 +59,8 @@ export class Board {
   readonly outbox: Outbox;
   readonly #turns = new Turns();
   readonly #doubtful = new Map<string, TaskKey>();
+  /** Each tenant's new tasks that are on their way to disk. */
+  readonly #arriving = new Map<string, number>();
   #cancelRecovery: (() => void) | undefined;
   #stopped = false;
 
@@ -90,6 +92,14 @@ export class Board {
     this.open.preemption.stop();
     await this.open.timetable.stop();
     await this.outbox.stop();
+  }
+
+  unfinished(tenant: string): number {
+    return this.open.of(tenant).size + (this.#arriving.get(tenant) ?? 0);
+  }
+
+  #countArriving(tenant: string, change: number): void {
+    this.#arriving.set(tenant, (this.#arriving.get(tenant) ?? 0) + change);
   }
 
   /** Runs a job between one task's changes. */
@@ -150,12 +160,16 @@ export class Board {
     const task = { record, body, result };
     const json = taskJson(task);
     let rows: Row[];
+    if (!before) this.#countArriving(record.tenant, 1);
     try {
       const writes = [...taskWrites(before, task), ...stateWrites];
       rows = await this.outbox.commit(writes, signal ? errandsFor(before, task, json, signal) : []);
     } catch (error) {
       this.#doubt(record);
       throw error;
+    } finally {
+      // In the tick in which it is filed, or it would count twice.
+      if (!before) this.#countArriving(record.tenant, -1);
     }
     const telling = rows.length > 0 ? this.outbox.run(rows) : undefined;
     this.open.apply(record);

@@ -37,8 +37,6 @@ function topicOf({ topic, kind }: Request): string {
 /** Takes in new tasks, from this hub's agents and from other hubs. */
 export class Dispatch {
   readonly #repeats = new Turns();
-  /** Each tenant's tasks that are on their way to disk. */
-  readonly #arriving = new Map<string, number>();
 
   constructor(
     private readonly parts: Parts,
@@ -79,7 +77,7 @@ export class Dispatch {
   /** Refuses unless there is room for one more open task and the policy allows it. Gives the state that it starts in. */
   admit({ tenant, agent }: AgentKey, { topic, scope }: Pick<TaskRecord, "topic" | "scope">): "held" | "pending" {
     const { limits, policy } = this.parts.context;
-    if (this.board.open.of(tenant).size + (this.#arriving.get(tenant) ?? 0) >= limits.tenant_tasks) {
+    if (this.board.unfinished(tenant) >= limits.tenant_tasks) {
       throw new BusError(
         "too_large",
         `tenant ${quote(tenant)} has its limit of ${limits.tenant_tasks} unfinished tasks: finish or cancel some, or raise limits.tenant_tasks`,
@@ -129,15 +127,6 @@ export class Dispatch {
     const volumeWrite = volume.spend({ tenant, time, body }, true);
     if (volumeWrite) stateWrites.push(volumeWrite);
     if (once) stateWrites.push(markerWrite(once, { msg_group: record.id, time, delivered: [] }));
-    this.#countArriving(tenant, 1);
-    try {
-      return await this.board.create({ record, signal: state, by: agent, stateWrites }, body);
-    } finally {
-      this.#countArriving(tenant, -1);
-    }
-  }
-
-  #countArriving(tenant: string, change: number): void {
-    this.#arriving.set(tenant, (this.#arriving.get(tenant) ?? 0) + change);
+    return this.board.create({ record, signal: state, by: agent, stateWrites }, body);
   }
 }
